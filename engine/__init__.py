@@ -1,0 +1,1 @@
+"""LesionLens: train skin-lesion classifiers, explain them, and test the explanations."""

@@ -1,0 +1,1 @@
+"""Images, labels and datasets as users have them."""

@@ -1,0 +1,206 @@
+"""Opening a download as it is: images, with the labels and metadata that lie beside them."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from engine.data import images, sheets, sources
+from engine.data.dataset import CASE_COLUMNS, Dataset, Findings
+from engine.data.labels import known_code, parse_label, reconcile
+from engine.data.sources import Source
+from engine.errors import InputError
+from engine.progress import Track, silent
+
+ISIC_ID = re.compile(r"ISIC_\d{7}")
+_MASK_ENDING = "_segmentation"
+_SPLITS = {"train": "train", "val": "validation", "tes": "test"}
+_SPLIT_FOLDER = re.compile(
+    r"(?:isic.*_)?(train|val|tes)(?:ing|id|idation|t|ting)?(?:_input)?(?:\.zip)?", re.IGNORECASE
+)
+_UNKNOWN = {"unknown", "na", "n/a", "nan", "null", "none", "-"}
+
+Case = dict[str, str]
+Claims = dict[int, list[tuple[str, str]]]  # case number: (label, where it was given)
+
+
+def read_dataset(path: Path, track: Track = silent) -> Dataset:
+    """Index a folder or a zip. docs/data.md lists the layouts."""
+    folder, stamps = sources.walk(path)
+    found = [source for file in stamps for source in sources.expand(folder, file)]
+    findings = Findings()
+    cases = _find_cases(folder, found, findings, track)
+    if not cases:
+        raise InputError(next(iter(findings.unreadable), f"{path} holds no images."))
+    claims = _folder_labels(cases)
+    _read_sheets(folder, found, cases, claims, findings)
+    _settle_labels(cases, claims)
+    table = pd.DataFrame(cases, columns=list(CASE_COLUMNS), dtype="str").fillna("")
+    return Dataset(folder, table.sort_values("id", ignore_index=True), findings)
+
+
+def stem(path: str) -> str:
+    """A path without its image extension."""
+    return path.rpartition(".")[0] if path.lower().endswith(images.SUFFIXES) else path
+
+
+def is_photo(source: Source) -> bool:
+    name = source.path.lower()
+    return name.endswith(images.SUFFIXES) and not stem(name).endswith(
+        (_MASK_ENDING, "_superpixels")
+    )
+
+
+def unique_ids(paths: list[str]) -> list[str]:
+    """The file's name where that is unique; otherwise its path, then its extension too."""
+    ids = [stem(path.rpartition("/")[2]) for path in paths]
+    for longer in (stem, str):
+        counts = Counter(map(_key, ids))
+        ids = [longer(p) if counts[_key(i)] > 1 else i for i, p in zip(ids, paths, strict=True)]
+    return ids
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/").removeprefix("./")
+
+
+def _find_cases(folder: Path, found: list[Source], findings: Findings, track: Track) -> list[Case]:
+    masks = {
+        name.removesuffix(_MASK_ENDING): source
+        for source in found
+        if (name := stem(source.path.rpartition("/")[2])).endswith(_MASK_ENDING)
+    }
+    cases, seen = [], set()
+    photos = list(filter(is_photo, found))
+    for source in track(photos, len(photos), "Indexing"):
+        *parents, name = stem(source.path).split("/")
+        try:
+            digest = images.digest(sources.read(folder, source))
+        except InputError as error:
+            findings.unreadable.append(str(error))
+            continue
+        # The root's own name counts only for an official folder: a user's may be called "test".
+        named = [folder.name] * folder.name.startswith("ISIC") + parents
+        split = next(filter(None, map(_split_of, reversed(named))), "")
+        identity = (name, digest, split, parents and known_code(parents[-1]) or None)
+        if ISIC_ID.fullmatch(name) and identity in seen:
+            findings.copies.append(source.path)
+            continue
+        seen.add(identity)
+        mask = masks.get(name, Source(""))
+        place = {"file": source.file, "member": source.member, "path": source.path}
+        outline = {"mask_file": mask.file, "mask_member": mask.member}
+        cases.append(place | outline | {"digest": digest, "split": split})
+    for case, case_id in zip(cases, unique_ids([case["path"] for case in cases]), strict=True):
+        case["id"] = case_id
+    return cases
+
+
+def _split_of(name: str) -> str:
+    match = _SPLIT_FOLDER.fullmatch(name)
+    return _SPLITS[match[1].lower()] if match else ""
+
+
+def _folder_labels(cases: list[Case]) -> Claims:
+    """A folder is a class if it, or a folder beside it, is named after a known diagnosis."""
+    members = defaultdict(list)
+    for number, case in enumerate(cases):
+        members[case["path"].rpartition("/")[0]].append(number)
+    chains = {
+        name: [PurePosixPath(name), *PurePosixPath(name).parents][:-1] for name in members if name
+    }
+    class_levels = {
+        folder.parent
+        for chain in chains.values()
+        for folder in chain
+        if known_code(folder.name) or folder.name.lower() in ("benign", "malignant")
+    }
+    claims: Claims = defaultdict(list)
+    for name, chain in chains.items():
+        folder = next((folder for folder in chain if folder.parent in class_levels), None)
+        if folder and not _split_of(folder.name) and (label := parse_label(folder.name)):
+            for number in members[name]:
+                claims[number].append((label, f"folder {folder}"))
+    return claims
+
+
+def _read_sheets(
+    folder: Path, found: list[Source], cases: list[Case], claims: Claims, findings: Findings
+) -> None:
+    by_name = defaultdict(list)
+    for number, case in enumerate(cases):
+        by_name[_key(stem(case["path"].rpartition("/")[2]))].append(number)
+    missing = set()
+    for source in found:
+        if not source.path.lower().endswith(sheets.TEXT_SUFFIXES + sheets.EXCEL_SUFFIXES):
+            continue
+        try:
+            records = sheets.read_sheet(sources.read(folder, source), source.path)
+        except sheets.NotLabels as error:
+            findings.ignored_sheets.append(str(error))
+            continue
+        for record in records:
+            name = record.values["image"]
+            candidates = by_name.get(stem(_key(name)).rpartition("/")[2], [])
+            matches = _narrow(record, source, candidates, cases)
+            if not matches:
+                missing.add(name)
+            for number in matches:
+                _apply(record, cases[number], claims[number])
+    findings.missing.extend(sorted(missing))
+
+
+def _narrow(
+    record: sheets.Record, sheet: Source, candidates: list[int], cases: list[Case]
+) -> list[int]:
+    """Which of the images with a row's file name the row means."""
+    name = _key(record.values["image"])
+    if not candidates or ISIC_ID.fullmatch(stem(name).upper()):
+        return candidates  # an ISIC id means one photograph, wherever its copies lie
+    paths = {number: "/" + _key(cases[number]["path"]) for number in candidates}
+    beside = f"/{_key(sheet.path)}".rpartition("/")[0] + "/"
+    below = [n for n in candidates if paths[n].startswith(beside)]
+    exact = [n for n in candidates if beside + name in (paths[n], stem(paths[n]))]
+    ending = [
+        n
+        for n in below or candidates
+        if stem(paths[n]).endswith(f"/{stem(name)}") or stem(f"/{name}").endswith(stem(paths[n]))
+    ]
+    matches = exact or ending or below or candidates
+    if len(matches) > 1:
+        files = " and ".join(cases[n]["path"] for n in matches[:2])
+        raise InputError(f"{record.place} could mean {files}; give the path in the sheet.")
+    return matches
+
+
+def _apply(record: sheets.Record, case: Case, claims: list[tuple[str, str]]) -> None:
+    for field, value in record.values.items():
+        if field == "label":
+            claims.append((value, record.place))
+        elif field != "image" and not case.get(field) and value.lower() not in _UNKNOWN:
+            case[field] = _tidy(field, value)
+
+
+def _tidy(field: str, value: str) -> str:
+    if field == "split":
+        return _split_of(value) or value.lower()
+    if field == "age":
+        return re.sub(r"\.0+$", "", value.replace(",", "."))
+    if field == "sex":
+        return {"m": "male", "f": "female"}.get(value.lower(), value.lower())
+    return value.lower() if field == "site" else value
+
+
+def _settle_labels(cases: list[Case], claims: Claims) -> None:
+    conflicts = []
+    for number, given in claims.items():
+        label = reconcile({label for label, _ in given}) if given else ""
+        if label is None:
+            said = ", ".join(f"{label} in {place}" for label, place in given)
+            conflicts.append(f"{cases[number]['id']} is {said}")
+        cases[number]["label"] = label or ""
+    if conflicts:
+        more = f"; and {len(conflicts) - 5} more" if len(conflicts) > 5 else ""
+        raise InputError(f"Contradictory labels: {'; '.join(conflicts[:5])}{more}.")

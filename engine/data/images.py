@@ -1,0 +1,108 @@
+"""Decoding photographs to upright sRGB pixels, with no metadata."""
+
+import hashlib
+import io
+import warnings
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps
+
+from engine.data.preprocessing import Pixels
+from engine.errors import InputError
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif", ".dcm")
+MAX_BYTES = 200_000_000
+MAX_PIXELS = 80_000_000
+MIN_SIDE = 64
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F")
+
+
+def digest(content: bytes) -> str:
+    """The key under which results for this content are stored."""
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def check_bytes(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{name} is {size / 1e6:.0f} MB; the limit is {MAX_BYTES / 1e6:.0f} MB.")
+
+
+def decode(content: bytes, name: str) -> Pixels:
+    """The format is read from the content, never from `name`, which is only for messages."""
+    check_bytes(len(content), name)
+    try:
+        image = _open(content, name)
+        _check_size(*image.size, name)
+        if image.mode in _GREY_MODES:
+            raise InputError(f"{name} is greyscale; the models need a colour photograph.")
+        ImageOps.exif_transpose(image, in_place=True)
+        return _to_srgb(image)
+    except InputError:
+        raise
+    except Image.UnidentifiedImageError as error:
+        kinds = "JPEG, PNG, BMP, TIFF, WebP, HEIC or DICOM"
+        raise InputError(f"{name} is not a {kinds} image, or is cut short.") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{name} is over {MAX_PIXELS / 1e6:.0f} megapixels.") from error
+    except Exception as error:  # each decoder has its own exceptions for a damaged file
+        cause = " ".join(str(error).split())
+        raise InputError(f"{name} is truncated or damaged ({cause}).") from error
+
+
+def encode(pixels: Pixels, kind: str = "PNG", **options: int) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def _open(content: bytes, name: str) -> Image.Image:
+    if content[128:132] == b"DICM":
+        return _open_dicom(content, name)
+    if content[4:8] == b"ftyp":
+        from pillow_heif import HeifImagePlugin
+
+        return HeifImagePlugin.HeifImageFile(io.BytesIO(content))
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        return Image.open(io.BytesIO(content), formats=_FORMATS)
+
+
+def _open_dicom(content: bytes, name: str) -> Image.Image:
+    import pydicom
+
+    record = pydicom.dcmread(io.BytesIO(content))
+    _check_size(record.Columns, record.Rows, name)
+    if int(record.get("NumberOfFrames") or 1) > 1:
+        raise InputError(f"{name} holds {record.NumberOfFrames} frames; export the one you want.")
+    pixels, bits = record.pixel_array, record.BitsStored
+    if record.PhotometricInterpretation == "PALETTE COLOR":
+        pixels = pydicom.pixels.apply_color_lut(pixels, record)
+        bits = 8 * pixels.itemsize
+    image = Image.fromarray((pixels >> max(bits - 8, 0)).astype(np.uint8))
+    image.info["icc_profile"] = record.get("ICCProfile")
+    return image
+
+
+def _check_size(width: int, height: int, name: str) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{name} is {width}×{height}, over {MAX_PIXELS / 1e6:.0f} megapixels.")
+    if min(width, height) < MIN_SIDE:
+        raise InputError(f"{name} is too small: {width}×{height}, under {MIN_SIDE} pixels a side.")
+
+
+def _to_srgb(image: Image.Image) -> Pixels:
+    profile, visible = image.info.get("icc_profile"), None
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+        visible = np.asarray(image.getchannel("A")) > 0
+    if image.mode not in ("RGB", "CMYK"):
+        image = image.convert("RGB")
+    if profile:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        # Converting sRGB to itself would only add rounding.
+        if not ImageCms.getProfileDescription(source).startswith("sRGB"):
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
+    pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    # What someone erased must not come back from under the alpha channel.
+    return pixels if visible is None else pixels * visible[..., None]

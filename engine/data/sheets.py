@@ -1,0 +1,154 @@
+"""Reading labels and metadata from CSV and Excel sheets."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+
+import charset_normalizer
+
+from engine.data.labels import known_code, parse_label, squeeze
+from engine.errors import InputError
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", "ham10000_metadata")  # Dataverse's has no extension
+EXCEL_SUFFIXES = (".xlsx", ".xls", ".ods")
+MAX_ROWS = 1_000_000
+HEADER_SEARCH_ROWS = 30
+
+# Each field's column names, best first.
+COLUMNS = {
+    "image": "image image_id isic_id image_name filename image_file image_path file_path file"
+    " path photo id name",
+    "label": "dx diagnosis label class category ground_truth diagnosis_3 diagnosis_2 diagnosis_1",
+    "split": "split subset partition",
+    "lesion": "lesion_id lesion",
+    "patient": "patient_id patient",
+    "age": "age age_approx",
+    "sex": "sex gender",
+    "site": "localization anatom_site_general anatom_site_general_challenge anatom_site_1 site",
+    "origin": "dataset source",
+    "confirmed_by": "diagnosis_confirm_type dx_type",
+    "skin_type": "fitzpatrick_skin_type skin_type",
+    "credit": "attribution",
+    "licence": "copyright_license",
+}
+_SPELLINGS = {field: [squeeze(name) for name in names.split()] for field, names in COLUMNS.items()}
+_TRUE, _FALSE = re.compile(r"1([.,]0*)?|true|yes|x"), re.compile(r"(0([.,]0*)?|false|no|)")
+
+Rows = Iterable[list[str]]
+
+
+@dataclass(frozen=True)
+class Record:
+    place: str  # "labels.csv row 7"
+    values: dict[str, str]  # only the fields that the row fills
+
+
+class NotLabels(InputError):
+    """A table that is about something else."""
+
+
+def read_sheet(content: bytes, name: str) -> list[Record]:
+    """The rows that name an image. Raises NotLabels if there is no such column."""
+    tables = _excel_tables if name.lower().endswith(EXCEL_SUFFIXES) else _text_tables
+    records, found = [], False
+    try:
+        for place, rows in tables(content, name):
+            numbered = enumerate(rows, 1)
+            for _, row in islice(numbered, HEADER_SEARCH_ROWS):
+                if _is_header(row):
+                    records += _records(place, row, numbered)
+                    found = True
+                    break
+    except csv.Error as error:
+        raise InputError(f"{name} is not a valid CSV file ({error}).") from error
+    if not found:
+        raise NotLabels(
+            f"{name} has no header with an image column (image, image_id, isic_id or filename)"
+            " beside a label column (diagnosis, label, dx or one for each class)."
+        )
+    return records
+
+
+def to_text(content: bytes) -> str:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    return str(charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best())
+
+
+def _text_tables(content: bytes, name: str) -> Iterator[tuple[str, Rows]]:
+    text = to_text(content)
+    for delimiter in ",;\t|":
+        head = csv.reader(io.StringIO(text[:65536], newline=""), delimiter=delimiter)
+        if any(map(_is_header, islice(head, HEADER_SEARCH_ROWS))):
+            lines = io.StringIO(text, newline="")
+            yield name, csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+            return
+
+
+def _excel_tables(content: bytes, name: str) -> Iterator[tuple[str, Rows]]:
+    import python_calamine
+
+    def as_text(cell: object) -> str:
+        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+    try:
+        book = python_calamine.load_workbook(io.BytesIO(content))
+        for title in book.sheet_names:
+            rows = book.get_sheet_by_name(title).to_python(False, MAX_ROWS + HEADER_SEARCH_ROWS + 1)
+            yield f"{name} sheet {title}", ([as_text(cell) for cell in row] for row in rows)
+    except python_calamine.CalamineError as error:
+        raise InputError(f"{name} is not a readable workbook ({error}).") from error
+
+
+def _columns(header: list[str]) -> tuple[dict[str, list[int]], dict[int, str]]:
+    """Where each field may be found, and the one-hot class columns."""
+    names = [squeeze(cell) for cell in header]
+    fields = {
+        field: [names.index(name) for name in spellings if name in names]
+        for field, spellings in _SPELLINGS.items()
+    }
+    classes = {i: code for i, cell in enumerate(header) if (code := known_code(cell))}
+    return {field: at for field, at in fields.items() if at}, classes if len(classes) > 1 else {}
+
+
+def _is_header(row: list[str]) -> bool:
+    fields, classes = _columns(row)
+    return "image" in fields and bool(len(fields) > 1 or classes)
+
+
+def _records(place: str, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> list[Record]:
+    fields, classes = _columns(header)
+    fields["image"] = fields["image"][:1]
+    label_of, is_marked = cache(parse_label), cache(_is_marked)
+    records = []
+    for number, row in rows:
+        if number > MAX_ROWS:
+            raise InputError(f"{place} has more than {MAX_ROWS:,} rows.")
+        if row == header:
+            continue
+        here = f"{place} row {number}"
+        cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
+        if any(cells[len(header) :]):
+            raise InputError(f"{here} has more cells than the header; quote values with commas.")
+        values = {field: cells[i] for field, at in fields.items() for i in at[::-1] if cells[i]}
+        if "image" not in values:
+            continue
+        labels = {label_of(values.pop("label", ""))} - {""}
+        marks = {code: is_marked(cells[i]) for i, code in classes.items()}
+        if None in marks.values():
+            raise NotLabels(f"{here} has a class column that is neither 0 nor 1.")
+        labels |= {code for code, marked in marks.items() if marked}
+        # A row with two labels becomes two records, which the catalog finds contradictory.
+        records += [Record(here, values | {"label": label}) for label in sorted(labels)]
+        if not labels:
+            records.append(Record(here, values))
+    return records
+
+
+def _is_marked(cell: str) -> bool | None:
+    if _TRUE.fullmatch(cell.lower()):
+        return True
+    return False if _FALSE.fullmatch(cell.lower()) else None

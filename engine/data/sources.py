@@ -1,0 +1,105 @@
+"""Finding and reading files, whether they lie in folders or in zips."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from engine.data.images import check_bytes
+from engine.errors import InputError
+
+MAX_FILES = 2_000_000
+
+
+class Source(NamedTuple):
+    file: str  # relative to the dataset's folder, with forward slashes
+    member: str = ""  # its name inside `file`, if that is a zip
+
+    @property
+    def path(self) -> str:
+        return f"{self.file}/{self.member}" if self.member else self.file
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith((".", "~$")) or name == "__MACOSX"
+
+
+def walk(root: Path) -> tuple[Path, dict[str, str]]:
+    """The folder that paths are relative to, and for each file a stamp that changes with it."""
+    if not root.exists():
+        raise InputError(f"{root} does not exist.")
+    root = Path(os.path.abspath(root))
+    if root.is_file():
+        return root.parent, {root.name: _stamp(str(root))}
+    stamps: dict[str, str] = {}
+    visited = set()
+    for folder, folders, files in os.walk(root, followlinks=True, onerror=_refuse):
+        real = os.path.realpath(folder)
+        if real in visited:  # a link that loops
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not _is_clutter(name))
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        for name in sorted(files):
+            if not _is_clutter(name):
+                stamps[prefix + name] = _stamp(f"{folder}/{name}")
+        _check_count(len(stamps), root)
+    return root, stamps
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"{error.filename} cannot be opened ({error.strerror}).")
+
+
+def _stamp(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ""  # a broken link is reported when it is read
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _check_count(count: int, place: Path) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"{place} holds more than {MAX_FILES:,} files.")
+
+
+def expand(folder: Path, file: str) -> Iterator[Source]:
+    """The file itself or, for a zip, its members."""
+    if not file.lower().endswith(".zip"):
+        yield Source(file)
+        return
+    try:
+        members = _archive(folder / file, _stamp(str(folder / file))).namelist()
+    except (zipfile.BadZipFile, OSError) as error:
+        raise InputError(f"{file} is not a complete zip; download it again.") from error
+    _check_count(len(members), folder / file)
+    for member in sorted(members):
+        if not member.endswith("/") and not any(map(_is_clutter, member.split("/"))):
+            yield Source(file, member)
+
+
+@lru_cache(maxsize=16)
+def _archive(path: Path, stamp: str) -> zipfile.ZipFile:
+    return zipfile.ZipFile(path)
+
+
+def read(folder: Path, source: Source, head: int | None = None) -> bytes:
+    """All of a file within the size limit, or only its first `head` bytes."""
+    path = folder / source.file
+    try:
+        if source.member:
+            archive = _archive(path, _stamp(str(path)))
+            size, stream = archive.getinfo(source.member).file_size, archive.open(source.member)
+        else:
+            size, stream = path.stat().st_size, path.open("rb")
+        with stream:
+            check_bytes(head or size, source.path)
+            return stream.read(head or size)
+    except (OSError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{source.path} cannot be read ({cause}).") from error
