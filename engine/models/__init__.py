@@ -1,0 +1,1 @@
+"""Network architectures, and the card that travels with their weights."""

@@ -1,0 +1,63 @@
+"""ECT-BoFM as it predicts. Its decoders exist only in training (training/reconstruction.py)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from engine.models.bagnet import LAYOUTS, BagNet
+from engine.models.spec import NetworkSpec
+
+GATE_WIDTH = 64
+
+
+class GatedStream(nn.Module):
+    """A diverger and its gate (equations 7 and 8)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.diverger = nn.Conv2d(width, width, 1, bias=False)
+        self.gate = nn.Sequential(nn.Conv2d(width, GATE_WIDTH, 1), nn.Conv2d(GATE_WIDTH, 1, 1))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.diverger(x)
+        return features, self.gate(features).sigmoid()
+
+
+class Pass(NamedTuple):
+    logits: Tensor  # (batch, class)
+    features: dict[str, Tensor]  # stream: (batch, width, rows, columns), before the gate
+    gates: dict[str, Tensor]  # stream: (batch, 1, rows, columns)
+
+
+class EctBofm(nn.Module):
+    def __init__(self, spec: NetworkSpec, classes: int) -> None:
+        super().__init__()
+        self.backbone = BagNet(LAYOUTS[spec.backbone], spec.fusion)
+        width = self.backbone.width
+        self.streams = nn.ModuleDict({name: GatedStream(width) for name in spec.streams})
+        self.classifier = nn.Linear(width * max(len(spec.streams), 1), classes)
+
+    def run(self, images: Tensor) -> Pass:
+        shared = self.backbone(images)
+        features, gates = {}, {}
+        for name, stream in self.streams.items():
+            features[name], gates[name] = stream(shared)
+        gated = [features[name] * gates[name] for name in features] or [shared]
+        pooled = torch.cat([part.mean((2, 3)) for part in gated], dim=1)
+        return Pass(self.classifier(pooled), features, gates)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.run(images).logits
+
+    def stream_weights(self) -> Tensor:
+        """The classifier's weights as (stream, class, width)."""
+        return self.classifier.weight.unflatten(1, (-1, self.backbone.width)).transpose(0, 1)
+
+    def evidence(self, result: Pass) -> Tensor:
+        """Each cell's share of the logits: (batch, stream, class, rows, columns)."""
+        parts = [
+            torch.conv2d(result.features[name], weight[..., None, None]) * result.gates[name]
+            for name, weight in zip(self.streams, self.stream_weights(), strict=True)
+        ]
+        return torch.stack(parts, dim=1)

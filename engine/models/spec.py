@@ -1,0 +1,30 @@
+"""What is needed to rebuild a network before its weights are loaded."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# Cell i of a local model sees pixels STRIDE * i to STRIDE * i + WINDOW - 1.
+WINDOW = 33
+STRIDE = 8
+GRID = 25
+LOCAL_INPUT = STRIDE * (GRID - 1) + WINDOW
+
+Stream = Literal["cti", "ei"]
+Fusion = Literal["transformer", "mlp"]
+
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    architecture: Literal["ect-bofm", "malafformer", "timm"]
+    backbone: str  # "bagnet33" or "compact" for ECT-BoFM, otherwise a timm name
+    # ECT-BoFM and its ablations
+    streams: tuple[Stream, ...] = ("cti", "ei")
+    fusion: Fusion | None = None
+    # MaLafFormer and its ablations
+    mfma: bool = True
+    laf: bool = True
+
+    @property
+    def is_local(self) -> bool:
+        """Whether each cell sees only its own window, so that local maps are exact."""
+        return self.architecture == "ect-bofm" and self.fusion is None
