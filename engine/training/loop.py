@@ -1,0 +1,159 @@
+"""The training loop. Every step is seeded by its number, so a resumed run ends the same."""
+
+import copy
+import logging
+import math
+import os
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from sklearn.metrics import roc_auc_score
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.data import DataLoader
+
+from engine.data.splits import related_groups
+from engine.devices import has_fast_bfloat16
+from engine.errors import InputError
+from engine.files import replacing
+from engine.progress import Track
+from engine.training.batches import Batch, Batches, as_tensor
+from engine.training.data import Part, TrainingData
+from engine.training.objective import Objective, build_optimiser, learning_rate
+from engine.training.psam import psam_gradients
+from engine.training.recipes import Recipe
+
+log = logging.getLogger(__name__)
+CHECKPOINT_SECONDS = 120
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0.0
+    losses: list[float] = field(default_factory=list)  # since the last validation
+    history: list[dict[str, float]] = field(default_factory=list)
+    best: dict[str, Tensor] | None = None
+    stopped_early: bool = False
+
+
+class Trainer:
+    def __init__(
+        self, recipe: Recipe, data: TrainingData, checkpoint: Path, device: torch.device
+    ) -> None:
+        self.recipe, self.data, self.checkpoint, self.device = recipe, data, checkpoint, device
+        lesions = related_groups(data.train.cases, ("lesion",)).to_numpy()
+        self.batches = Batches(data.train.frames, data.train.labels, lesions, recipe)
+        torch.manual_seed(recipe.seed)
+        self.objective = Objective(recipe, len(data.classes), fresh=not checkpoint.exists())
+        self.objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.averaged = copy.deepcopy(self.objective.network).eval().requires_grad_(False)
+        self.optimiser = build_optimiser(self.objective)
+        self.mixed = recipe.mixed_precision and has_fast_bfloat16(device)
+        self.progress = Progress()
+        if checkpoint.exists():
+            saved = torch.load(checkpoint, map_location=device, weights_only=True)
+            for name, part in self._stateful().items():
+                part.load_state_dict(saved[name])
+            self.progress = Progress(**saved["progress"])
+
+    def run(self, track: Track) -> dict[str, Tensor]:
+        """Train to the end and return the weights to keep."""
+        progress, total = self.progress, len(self.batches)
+        steps = range(0 if progress.stopped_early else total)[progress.step :]
+        # On a CPU the cores are better spent on the network than on loader processes.
+        workers = 0 if self.device.type == "cpu" else min((os.cpu_count() or 1) - 1, 12)
+        loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
+        saved_at = counted_to = time.monotonic()
+        for batch in track(loader, len(steps), "Training"):
+            self.step({name: tensor.to(self.device) for name, tensor in batch.items()})
+            epoch_ended = progress.step % self.batches.per_epoch == 0 or progress.step == total
+            if epoch_ended:
+                self._validate()
+            now = time.monotonic()
+            progress.seconds, counted_to = progress.seconds + now - counted_to, now
+            if epoch_ended or now - saved_at > CHECKPOINT_SECONDS:
+                self._save()
+                saved_at = now
+            if progress.stopped_early:
+                break
+        return progress.best or self.averaged.state_dict()
+
+    def step(self, batch: Batch) -> None:
+        recipe, number, total = self.recipe, self.progress.step, len(self.batches)
+        torch.manual_seed(recipe.seed * 10_000_019 + number)
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["share"] * learning_rate(recipe, (number + 0.5) / total)
+        self.optimiser.zero_grad()
+        backward = partial(self._backward, batch)
+        if recipe.sam_share and number >= recipe.sam_from * total:
+            loss = psam_gradients(self.objective, backward, recipe.sam_share)
+        else:
+            loss = backward()
+        norm = nn.utils.clip_grad_norm_(self.objective.parameters(), recipe.clip_norm or math.inf)
+        if not (loss + norm).isfinite():
+            raise InputError(
+                f"The loss is not finite at step {number}; the last checkpoint is kept."
+                " Start a new run with a lower learning rate."
+            )
+        self.optimiser.step()
+        self._average(max(1 / max(recipe.average_over * total, 1), 10 / (number + 10)))
+        self.progress.step += 1
+        self.progress.losses.append(loss.item())
+
+    def _backward(self, batch: Batch) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+            loss = self.objective(batch)
+        loss.backward()
+        return loss.detach()
+
+    def _average(self, rate: float) -> None:
+        current = self.objective.network.state_dict()
+        for name, average in self.averaged.state_dict().items():
+            if average.is_floating_point():
+                average.lerp_(current[name], rate)
+
+    @torch.inference_mode()
+    def _logits(self, part: Part) -> Tensor:
+        fit, outputs = self.recipe.preprocessing, []
+        for start in range(0, len(part.frames), 16):
+            inputs = [fit.fit_input(frame) for frame in part.frames[start : start + 16]]
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+                outputs.append(self.averaged(as_tensor(inputs, fit).to(self.device)).float().cpu())
+        return torch.cat(outputs)
+
+    def _validate(self) -> None:
+        progress, truth = self.progress, torch.tensor(self.data.validation.labels)
+        logits = self._logits(self.data.validation)
+        right, present = (logits.argmax(1) == truth).float(), truth.unique().tolist()
+        areas = [roc_auc_score(truth == c, logits.softmax(1)[:, c]) for c in present]
+        row = {
+            "epoch": progress.step / self.batches.per_epoch,
+            "training_loss": sum(progress.losses) / len(progress.losses),
+            "validation_loss": F.cross_entropy(logits, truth).item(),
+            "accuracy": right.mean().item(),
+            "balanced_accuracy": sum(right[truth == c].mean().item() for c in present)
+            / len(present),
+            "macro_auc": float(sum(areas) / len(areas)),
+        }
+        log.info(", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in row.items()))
+        progress.history.append(row)
+        progress.losses.clear()
+        if self.recipe.patience:
+            losses = [epoch["validation_loss"] for epoch in progress.history]
+            since_best = len(losses) - 1 - losses.index(min(losses))
+            if since_best == 0:
+                progress.best = copy.deepcopy(self.averaged.state_dict())
+            progress.stopped_early = since_best >= self.recipe.patience
+
+    def _stateful(self) -> dict[str, Any]:
+        return {"objective": self.objective, "averaged": self.averaged, "optimiser": self.optimiser}
+
+    def _save(self) -> None:
+        state = {name: part.state_dict() for name, part in self._stateful().items()}
+        with replacing(self.checkpoint) as scratch, scratch.open("wb") as stream:
+            torch.save(state | {"progress": vars(self.progress)}, stream)

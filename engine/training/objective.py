@@ -1,0 +1,98 @@
+"""A network with its losses, and the optimiser that a recipe asks for."""
+
+import math
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from engine.errors import InputError
+from engine.models.build import build_network
+from engine.models.ect_bofm import EctBofm
+from engine.models.weights import read_tensors
+from engine.training import separation
+from engine.training.batches import Batch
+from engine.training.recipes import Recipe
+from engine.training.reconstruction import Reconstruction
+
+
+class Objective(nn.Module):
+    """A batch in, the loss out."""
+
+    def __init__(self, recipe: Recipe, classes: int, fresh: bool) -> None:
+        """A run that is not `fresh` gets its weights from a checkpoint and downloads nothing."""
+        super().__init__()
+        self.recipe = recipe
+        self.network = build_network(
+            recipe.network,
+            classes,
+            pretrained=fresh and recipe.pretrained and not recipe.initial_weights,
+            near_identity=recipe.near_identity,
+            drop_path=recipe.drop_path,
+        )
+        if fresh and recipe.initial_weights:
+            _start_from(self.network, Path(recipe.initial_weights))
+        for name, weight in self.network.named_parameters():
+            weight.requires_grad_(not name.startswith(recipe.frozen))
+        if isinstance(self.network, EctBofm):
+            self.reconstruction = Reconstruction(
+                recipe.network.streams,
+                self.network.backbone.width,
+                recipe.decoder_hidden,
+                recipe.decoder_latent,
+                recipe.non_rigid,
+            )
+
+    def forward(self, batch: Batch) -> Tensor:
+        network, labels, recipe = self.network, batch["labels"], self.recipe
+        extra: Tensor | float = 0.0
+        if isinstance(network, EctBofm) and network.streams:
+            if recipe.separation:
+                extra = recipe.separation * separation.invariance_loss(network, batch["probes"])
+            result = network.run(batch["images"])
+            if recipe.separation:
+                extra += recipe.separation * separation.solo_loss(network, result, labels)
+            logits, extra = result.logits, extra + self.reconstruction(result.features, batch)
+        else:
+            logits = network(batch["images"])
+        return (
+            F.cross_entropy(logits.float(), labels, label_smoothing=recipe.label_smoothing) + extra
+        )
+
+
+def _start_from(network: nn.Module, path: Path) -> None:
+    backbone = network.backbone if isinstance(network, EctBofm) else network
+    own, given = backbone.state_dict(), read_tensors(path)
+    fitting = {name: w for name, w in given.items() if name in own and own[name].shape == w.shape}
+    # Only the file's own classifier, a weight and a bias, may be left over.
+    if not fitting or len(given) - len(fitting) > 2:
+        unfit = next(iter(sorted(given.keys() - fitting.keys())), "it is empty")
+        raise InputError(f"{path} does not fit this recipe's backbone ({unfit}).")
+    backbone.load_state_dict(fitting, strict=False)
+
+
+def build_optimiser(objective: Objective) -> torch.optim.Optimizer:
+    recipe = objective.recipe
+    trained = [(name, w) for name, w in objective.named_parameters() if w.requires_grad]
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for position, (name, weight) in enumerate(trained):
+        depth = round(4 * position / len(trained)) / 4
+        exempt = recipe.optimiser == "adamw" and (weight.ndim < 2 or "bias" in name)
+        key = (recipe.first_layer_rate ** (1 - depth), 0.0 if exempt else recipe.weight_decay)
+        groups.setdefault(key, []).append(weight)
+    settings = [
+        {"params": weights, "share": share, "weight_decay": decay}
+        for (share, decay), weights in groups.items()
+    ]
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(settings, momentum=0.9)
+    return torch.optim.AdamW(settings, fused=True)
+
+
+def learning_rate(recipe: Recipe, progress: float) -> float:
+    """Linear warm-up, then a cosine; `progress` runs from 0 to 1."""
+    if progress < recipe.warmup:
+        return recipe.learning_rate * progress / recipe.warmup
+    cosine = (1 + math.cos(math.pi * (progress - recipe.warmup) / (1 - recipe.warmup))) / 2
+    return recipe.final_learning_rate + (recipe.learning_rate - recipe.final_learning_rate) * cosine

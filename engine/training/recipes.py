@@ -1,0 +1,158 @@
+"""Every setting of a training run, and the runs that have names."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from engine.data.preprocessing import Preprocessing
+from engine.data.splits import SplitPlan
+from engine.errors import InputError
+from engine.models.spec import LOCAL_INPUT, NetworkSpec
+from engine.training.augment import Augmentation
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    network: NetworkSpec
+    preprocessing: Preprocessing = Preprocessing()
+    split: SplitPlan = SplitPlan(min_validation_groups=20)
+    augmentation: Augmentation = Augmentation(
+        transpose=0.5,
+        warp=0.75,
+        degrees=180,
+        zoom=(0.85, 1.4),
+        stretch=1.2,
+        shift=0.07,
+        lighting=1.0,
+        degrade=0.3,
+    )
+    seed: int = 0
+
+    pretrained: bool = True
+    initial_weights: str | None = None  # a file for the backbone, such as BagNet-33's
+    near_identity: bool = True  # how MFMA and LAF start
+    frozen: tuple[str, ...] = ()  # prefixes of weights that stay as they are
+
+    epochs: float = 6  # an epoch draws as many images as the training split has
+    batch_size: int = 32
+    balance: float = 0.5  # classes are drawn by their frequency to the power 1 - balance
+    crop: int | None = None  # smaller, faster inputs for the first `crop_until` of the run
+    crop_until: float = 0.0
+
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: float = 3e-4
+    final_learning_rate: float = 1e-6
+    warmup: float = 0.06  # share of the run
+    first_layer_rate: float = 1.0  # the first layer's share of the rate; rises with depth
+    weight_decay: float = 0.05
+    clip_norm: float | None = 2.0
+    label_smoothing: float = 0.03
+    drop_path: float = 0.0
+    average_over: float = 0.08  # weights are averaged over about this share of the run
+    patience: int | None = None  # if set, keep the epoch with the lowest validation loss
+    mixed_precision: bool = True
+
+    # ECT-BoFM only
+    non_rigid: bool = True
+    decoder_hidden: int = 128
+    decoder_latent: int = 2048
+    sam_share: float = 0.0  # 0.5 is PSAM, 1 is SAM
+    sam_from: float = 0.0  # share of the run
+    separation: float = 0.0  # weight of the loss in training/separation.py
+
+
+_ECT_COMPACT = Recipe(
+    "ect-bofm",
+    NetworkSpec("ect-bofm", "compact"),
+    Preprocessing(input_size=LOCAL_INPUT),
+    epochs=22,
+    crop=161,
+    crop_until=0.7,
+    learning_rate=2e-3,
+    first_layer_rate=0.5,
+    decoder_hidden=32,
+    decoder_latent=32,
+    sam_share=0.5,
+    sam_from=0.9,
+    separation=0.3,
+)
+_MALAFFORMER_COMPACT = Recipe(
+    "malafformer",
+    NetworkSpec("malafformer", "swin_tiny_patch4_window7_224.ms_in1k"),
+    frozen=("patch_embed", "layers.0"),
+    epochs=7,
+    learning_rate=3e-4,
+    first_layer_rate=0.4,
+    drop_path=0.1,
+)
+_RESNET_COMPACT = Recipe(
+    "resnet50",
+    NetworkSpec("timm", "resnet50.a1_in1k"),
+    frozen=("conv1", "bn1", "layer1"),
+    epochs=7,
+    crop=160,
+    crop_until=0.7,
+    learning_rate=1.2e-3,
+    drop_path=0.05,
+)
+
+_PLAIN = Recipe(
+    "",
+    NetworkSpec("timm", ""),
+    epochs=100,
+    balance=0.0,
+    clip_norm=None,
+    label_smoothing=0.0,
+    average_over=0.0,
+    near_identity=False,
+)
+# ECT-BoFM, section 4.1. BagNet's weights are reported to suffer in half precision.
+_ECT_PAPER = replace(
+    _PLAIN,
+    name="ect-bofm-paper",
+    network=NetworkSpec("ect-bofm", "bagnet33"),
+    preprocessing=Preprocessing(256, None, LOCAL_INPUT, "crop"),
+    split=SplitPlan(validation=0.2, test=0.2),
+    augmentation=Augmentation(),
+    pretrained=False,
+    batch_size=16,
+    optimiser="sgd",
+    learning_rate=0.002,
+    final_learning_rate=0.0,
+    warmup=0.0,
+    weight_decay=5e-4,
+    mixed_precision=False,
+    sam_share=0.5,
+)
+# MaLafFormer, section 4.2. It crops to 224 without saying from what; this takes 256.
+_MALAFFORMER_PAPER = replace(
+    _PLAIN,
+    name="malafformer-paper",
+    network=NetworkSpec("malafformer", "swin_base_patch4_window7_224.ms_in22k"),
+    preprocessing=Preprocessing(256, None, 224, "crop"),
+    split=SplitPlan(validation=0.13),
+    augmentation=Augmentation(flip=(0.4, 0.3), warp=0.6, degrees=15),
+    seed=42,
+    learning_rate=1e-4,
+    warmup=0.05,
+    weight_decay=1e-4,
+    drop_path=0.1,
+    patience=20,
+)
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        _ECT_COMPACT,
+        _MALAFFORMER_COMPACT,
+        _RESNET_COMPACT,
+        _ECT_PAPER,
+        _MALAFFORMER_PAPER,
+    )
+}
+
+
+def get_recipe(name: str) -> Recipe:
+    if name not in RECIPES:
+        raise InputError(f"There is no recipe {name!r}. Choose from {', '.join(RECIPES)}.")
+    return RECIPES[name]

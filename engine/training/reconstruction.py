@@ -1,0 +1,75 @@
+"""ECT-BoFM's decoders and its non-rigid reconstruction loss (equations 1 to 6)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from engine.models.spec import STRIDE, WINDOW
+from engine.training.targets import COLOUR_TEXTURE_SIZE
+
+
+def _head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.ReLU(), nn.Conv2d(inputs, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, outputs, 1)
+    )
+
+
+class Gaussian(nn.Module):
+    """A sample from the distribution that the features define; its mean alone if rigid."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int, non_rigid: bool) -> None:
+        super().__init__()
+        self.mean = _head(inputs, hidden, outputs)
+        self.log_variance = _head(inputs, hidden, outputs) if non_rigid else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean = self.mean(x)
+        if self.log_variance is None:
+            return mean
+        return mean + (self.log_variance(x) / 2).exp() * torch.randn_like(mean)
+
+
+class Reconstruction(nn.Module):
+    def __init__(
+        self, streams: tuple[str, ...], width: int, hidden: int, latent: int, non_rigid: bool
+    ) -> None:
+        super().__init__()
+        self.non_rigid = non_rigid
+        self.decoders = nn.ModuleDict()
+        if "cti" in streams:
+            self.decoders["cti"] = nn.Sequential(
+                nn.AdaptiveAvgPool2d(1), Gaussian(width, hidden, COLOUR_TEXTURE_SIZE, non_rigid)
+            )
+        if "ei" in streams:
+            self.decoders["ei"] = nn.Sequential(
+                Gaussian(width, hidden, latent, non_rigid),
+                _head(latent, hidden, latent),
+                WindowPainter(latent),
+            )
+
+    def forward(self, features: dict[str, Tensor], targets: dict[str, Tensor]) -> Tensor:
+        losses = []
+        for name, decoder in self.decoders.items():
+            output, target = decoder(features[name]).flatten(1).float(), targets[name].flatten(1)
+            if self.non_rigid:
+                losses.append(F.kl_div(output.log_softmax(1), target, reduction="sum").log1p())
+            else:  # the paper's "w/o NRR", with targets scaled to a mean of 1
+                losses.append(F.smooth_l1_loss(output, target * target.shape[1]))
+        return torch.stack(losses).sum()
+
+
+class WindowPainter(nn.ConvTranspose2d):
+    """Equation 5's transposed convolution: each cell paints its own 33×33 window."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, 1, WINDOW, STRIDE)
+
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        # One output channel starves the CPU's kernels. Painting 8×8 tiles as 64 channels of
+        # an ordinary 5×5 convolution gives the same result several times faster.
+        tiles = -(-WINDOW // STRIDE)
+        spare = tiles * STRIDE - WINDOW
+        kernel = F.pixel_unshuffle(F.pad(self.weight, (0, spare, 0, spare)), STRIDE)
+        painted = F.conv2d(input, kernel.transpose(0, 1).flip(2, 3), padding=tiles - 1)
+        assert self.bias is not None
+        return F.pixel_shuffle(painted, STRIDE)[..., :-spare, :-spare] + self.bias
