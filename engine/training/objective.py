@@ -53,7 +53,8 @@ class Objective(nn.Module):
             result = network.run(batch["images"])
             if recipe.separation:
                 extra += recipe.separation * separation.solo_loss(network, result, labels)
-            logits, extra = result.logits, extra + self.reconstruction(result.features, batch)
+            extra += recipe.reconstruction_weight * self.reconstruction(result.features, batch)
+            logits = result.logits
         else:
             logits = network(batch["images"])
         return (

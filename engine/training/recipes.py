@@ -9,6 +9,17 @@ from engine.errors import InputError
 from engine.models.spec import LOCAL_INPUT, NetworkSpec
 from engine.training.augment import Augmentation
 
+_STRONG = Augmentation(
+    transpose=0.5,
+    warp=0.75,
+    degrees=180,
+    zoom=(0.85, 1.4),
+    stretch=1.2,
+    shift=0.07,
+    lighting=1.0,
+    degrade=0.3,
+)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -16,16 +27,7 @@ class Recipe:
     network: NetworkSpec
     preprocessing: Preprocessing = Preprocessing()
     split: SplitPlan = SplitPlan(min_validation_groups=20)
-    augmentation: Augmentation = Augmentation(
-        transpose=0.5,
-        warp=0.75,
-        degrees=180,
-        zoom=(0.85, 1.4),
-        stretch=1.2,
-        shift=0.07,
-        lighting=1.0,
-        degrade=0.3,
-    )
+    augmentation: Augmentation = _STRONG
     seed: int = 0
 
     pretrained: bool = True
@@ -54,6 +56,7 @@ class Recipe:
 
     # ECT-BoFM only
     non_rigid: bool = True
+    reconstruction_weight: float = 1.0
     decoder_hidden: int = 128
     decoder_latent: int = 2048
     sam_share: float = 0.0  # 0.5 is PSAM, 1 is SAM
@@ -65,16 +68,21 @@ _ECT_COMPACT = Recipe(
     "ect-bofm",
     NetworkSpec("ect-bofm", "compact"),
     Preprocessing(input_size=LOCAL_INPUT),
-    epochs=22,
+    # A local model has little but colour and size to go on, so both are varied less.
+    augmentation=replace(_STRONG, zoom=(0.9, 1.25), lighting=0.7),
+    epochs=20,
     crop=161,
-    crop_until=0.7,
-    learning_rate=2e-3,
+    crop_until=0.65,
+    learning_rate=1.5e-3,
+    average_over=0.04,
+    # At full weight, reconstruction outpulls classification in so small a backbone.
+    reconstruction_weight=0.15,
     first_layer_rate=0.5,
     decoder_hidden=32,
     decoder_latent=32,
     sam_share=0.5,
     sam_from=0.9,
-    separation=0.3,
+    separation=0.2,
 )
 _MALAFFORMER_COMPACT = Recipe(
     "malafformer",
