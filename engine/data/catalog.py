@@ -5,10 +5,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
-import pandas as pd
-
 from engine.data import images, sheets, sources
-from engine.data.dataset import CASE_COLUMNS, Dataset, Findings
+from engine.data.dataset import MASK_COLUMNS, Dataset, Findings, case_table
 from engine.data.labels import known_code, parse_label, reconcile
 from engine.data.sources import Source
 from engine.errors import InputError
@@ -34,11 +32,11 @@ def read_dataset(path: Path, track: Track = silent) -> Dataset:
     cases = _find_cases(folder, found, findings, track)
     if not cases:
         raise InputError(next(iter(findings.unreadable), f"{path} holds no images."))
+    _attach_masks(folder, found, cases, findings)
     claims = _folder_labels(cases)
     _read_sheets(folder, found, cases, claims, findings)
     _settle_labels(cases, claims)
-    table = pd.DataFrame(cases, columns=list(CASE_COLUMNS), dtype="str").fillna("")
-    return Dataset(folder, table.sort_values("id", ignore_index=True), findings)
+    return Dataset(folder, case_table(cases), findings)
 
 
 def stem(path: str) -> str:
@@ -67,11 +65,6 @@ def _key(name: str) -> str:
 
 
 def _find_cases(folder: Path, found: list[Source], findings: Findings, track: Track) -> list[Case]:
-    masks = {
-        name.removesuffix(_MASK_ENDING): source
-        for source in found
-        if (name := stem(source.path.rpartition("/")[2])).endswith(_MASK_ENDING)
-    }
     cases, seen = [], set()
     photos = list(filter(is_photo, found))
     for source in track(photos, len(photos), "Indexing"):
@@ -84,18 +77,34 @@ def _find_cases(folder: Path, found: list[Source], findings: Findings, track: Tr
         # The root's own name counts only for an official folder: a user's may be called "test".
         named = [folder.name] * folder.name.startswith("ISIC") + parents
         split = next(filter(None, map(_split_of, reversed(named))), "")
-        identity = (name, digest, split, parents and known_code(parents[-1]) or None)
+        identity = (name, digest, split, (parents and known_code(parents[-1])) or None)
         if ISIC_ID.fullmatch(name) and identity in seen:
             findings.copies.append(source.path)
             continue
         seen.add(identity)
-        mask = masks.get(name, Source(""))
         place = {"file": source.file, "member": source.member, "path": source.path}
-        outline = {"mask_file": mask.file, "mask_member": mask.member}
-        cases.append(place | outline | {"digest": digest, "split": split})
+        cases.append(place | {"digest": digest, "split": split})
     for case, case_id in zip(cases, unique_ids([case["path"] for case in cases]), strict=True):
         case["id"] = case_id
     return cases
+
+
+def _attach_masks(folder: Path, found: list[Source], cases: list[Case], findings: Findings) -> None:
+    """A mask belongs to the image beside it or, failing that, to the only one of its name."""
+    masks = {
+        stem(source.path).removesuffix(_MASK_ENDING): source
+        for source in found
+        if stem(source.path).endswith(_MASK_ENDING)
+    }
+    by_name = {path.rpartition("/")[2]: source for path, source in masks.items()}
+    for case in cases:
+        if mask := masks.get(stem(case["path"])) or by_name.get(case["id"]):
+            try:
+                digest = images.digest(sources.read(folder, mask))
+            except InputError as error:
+                findings.unreadable.append(str(error))
+            else:
+                case.update(zip(MASK_COLUMNS, (*mask, digest), strict=True))
 
 
 def _split_of(name: str) -> str:

@@ -1,17 +1,27 @@
 """A dataset once it has been found: one table of cases, and what was odd about it."""
 
-from dataclasses import dataclass, field
+import logging
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from engine.data import images, sources
 from engine.data.preprocessing import Pixels
 from engine.data.sheets import COLUMNS
+from engine.errors import InputError
 
 METADATA = tuple(name for name in COLUMNS if name not in ("image", "label"))
-CASE_COLUMNS = ("id", "file", "member", "digest", "label", *METADATA, "mask_file", "mask_member")
+MASK_COLUMNS = ("mask_file", "mask_member", "mask_digest")
+CASE_COLUMNS = ("id", "file", "member", "digest", "label", *METADATA, *MASK_COLUMNS)
+
+
+def case_table(cases: list[dict[str, str]]) -> pd.DataFrame:
+    table = pd.DataFrame(cases, columns=list(CASE_COLUMNS), dtype="str").fillna("")
+    return table.sort_values("id", ignore_index=True)
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,18 @@ class Findings:
     unreadable: list[str] = field(default_factory=list)  # one message each
     copies: list[str] = field(default_factory=list)  # second copies of an ISIC image, left out
     ignored_sheets: list[str] = field(default_factory=list)  # one message each
+
+    def notices(self) -> list[str]:
+        """What a user should know before trusting the labels."""
+        notices = self.unreadable + [f"Not used: {cause}" for cause in self.ignored_sheets]
+        if self.missing:
+            count, first = len(self.missing), self.missing[0]
+            notices.append(f"{count:,} images named in a sheet are not there, such as {first}.")
+        return notices
+
+    def warn(self) -> None:
+        for notice in self.notices():
+            logging.getLogger(__name__).warning("%s", notice)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +56,22 @@ class Dataset:
         """`case` is a row of `cases`."""
         return sources.read(self.folder, sources.Source(case.file, case.member))
 
+    def path(self, case: Any) -> str:
+        return sources.Source(case.file, case.member).path
+
     def photo(self, case: Any) -> Pixels:
-        return images.decode(self.content(case), sources.Source(case.file, case.member).path)
+        content = self.content(case)
+        # Results are stored under the indexed digest, so it must be that of what was read.
+        if images.digest(content) != case.digest:
+            raise InputError(f"{self.path(case)} has changed on disk; open the dataset again.")
+        return images.decode(content, self.path(case))
+
+    def lesion_mask(self, case: Any) -> NDArray[np.bool_] | None:
+        """Over the whole frame, at the mask's own size."""
+        source = sources.Source(case.mask_file, case.mask_member)
+        if not source.file:
+            return None
+        return images.decode_mask(sources.read(self.folder, source), source.path)
 
     def only(self, keep: "pd.Series[bool]") -> "Dataset":
-        return Dataset(self.folder, self.cases[keep].reset_index(drop=True), self.findings)
+        return replace(self, cases=self.cases[keep].reset_index(drop=True))

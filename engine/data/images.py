@@ -2,9 +2,11 @@
 
 import hashlib
 import io
-import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 
 from engine.data.preprocessing import Pixels
@@ -30,14 +32,27 @@ def check_bytes(size: int, name: str) -> None:
 
 def decode(content: bytes, name: str) -> Pixels:
     """The format is read from the content, never from `name`, which is only for messages."""
+    with _upright(content, name) as image:
+        if image.mode in _GREY_MODES:
+            raise InputError(f"{name} is greyscale; the models need a colour photograph.")
+        return _to_srgb(image)
+
+
+def decode_mask(content: bytes, name: str) -> NDArray[np.bool_]:
+    """White on black, whether white was saved as 1 or as 255."""
+    with _upright(content, name) as image:
+        levels = np.asarray(image) if image.mode in ("L", "I;16") else _to_srgb(image).max(2)
+        return levels > levels.max() / 2
+
+
+@contextmanager
+def _upright(content: bytes, name: str) -> Iterator[Image.Image]:
     check_bytes(len(content), name)
     try:
         image = _open(content, name)
-        _check_size(*image.size, name)
-        if image.mode in _GREY_MODES:
-            raise InputError(f"{name} is greyscale; the models need a colour photograph.")
+        check_size(*image.size, name)
         ImageOps.exif_transpose(image, in_place=True)
-        return _to_srgb(image)
+        yield image
     except InputError:
         raise
     except Image.UnidentifiedImageError as error:
@@ -63,15 +78,14 @@ def _open(content: bytes, name: str) -> Image.Image:
         from pillow_heif import HeifImagePlugin
 
         return HeifImagePlugin.HeifImageFile(io.BytesIO(content))
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        return Image.open(io.BytesIO(content), formats=_FORMATS)
+    return Image.open(io.BytesIO(content), formats=_FORMATS)
 
 
 def _open_dicom(content: bytes, name: str) -> Image.Image:
     import pydicom
 
     record = pydicom.dcmread(io.BytesIO(content))
-    _check_size(record.Columns, record.Rows, name)
+    check_size(record.Columns, record.Rows, name)
     if int(record.get("NumberOfFrames") or 1) > 1:
         raise InputError(f"{name} holds {record.NumberOfFrames} frames; export the one you want.")
     pixels, bits = record.pixel_array, record.BitsStored
@@ -83,7 +97,7 @@ def _open_dicom(content: bytes, name: str) -> Image.Image:
     return image
 
 
-def _check_size(width: int, height: int, name: str) -> None:
+def check_size(width: int, height: int, name: str) -> None:
     if width * height > MAX_PIXELS:
         raise InputError(f"{name} is {width}×{height}, over {MAX_PIXELS / 1e6:.0f} megapixels.")
     if min(width, height) < MIN_SIDE:

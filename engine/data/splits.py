@@ -20,6 +20,10 @@ class SplitPlan:
     by_image: bool = False
     seed: int = 0
 
+    @property
+    def kept_together(self) -> tuple[str, ...]:
+        return ("id",) if self.by_image else ("patient", "lesion", "digest")
+
 
 def related_groups(cases: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series:
     """A number for each case, shared by all that are linked by a value in any of `columns`."""
@@ -35,7 +39,7 @@ def related_groups(cases: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series:
 
 def assign_roles(cases: pd.DataFrame, plan: SplitPlan) -> pd.Series:
     """'train', 'validation' or 'test' for each case, stratified and free of row order."""
-    groups = related_groups(cases, ("id",) if plan.by_image else ("patient", "lesion", "digest"))
+    groups = related_groups(cases, plan.kept_together)
     table = cases.assign(group=groups, frequency=cases["label"].map(cases["label"].value_counts()))
     # A patient with several diagnoses counts under the rarest.
     heads = table.sort_values(["frequency", "label", "id"]).drop_duplicates("group")

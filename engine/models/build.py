@@ -1,7 +1,10 @@
 """From a specification to a network."""
 
+from typing import Any
+
 from torch import nn
 
+from engine.data.preprocessing import Preprocessing
 from engine.errors import InputError
 from engine.models.ect_bofm import EctBofm
 from engine.models.malafformer import extend_swin
@@ -28,11 +31,22 @@ def build_network(
     return backbone
 
 
-def _timm(name: str, classes: int, pretrained: bool, drop_path: float) -> nn.Module:
-    import timm  # takes over a second, and ECT-BoFM predicts without it
+def timm_preprocessing(name: str) -> Preprocessing:
+    """The whole frame, at the size and normalisation that timm records for a model."""
+    recorded = _library(name).get_pretrained_cfg(name)
+    side = recorded.input_size[-1]
+    return Preprocessing(side, 95, side, mean=tuple(recorded.mean), std=tuple(recorded.std))
 
-    if ":" in name or not timm.is_model(name):
-        raise InputError(f"timm has no model called {name!r}.")
-    return timm.create_model(
+
+def _timm(name: str, classes: int, pretrained: bool, drop_path: float) -> nn.Module:
+    return _library(name).create_model(
         name, pretrained=pretrained, num_classes=classes, drop_path_rate=drop_path or None
     )
+
+
+def _library(name: str) -> Any:
+    import timm  # takes over a second, and ECT-BoFM predicts without it
+
+    if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained(name)):
+        raise InputError(f"timm has no model called {name!r}.")
+    return timm

@@ -28,6 +28,7 @@ class Pass(NamedTuple):
     logits: Tensor  # (batch, class)
     features: dict[str, Tensor]  # stream: (batch, width, rows, columns), before the gate
     gates: dict[str, Tensor]  # stream: (batch, 1, rows, columns)
+    gated: list[Tensor]
 
 
 class EctBofm(nn.Module):
@@ -45,10 +46,21 @@ class EctBofm(nn.Module):
             features[name], gates[name] = stream(shared)
         gated = [features[name] * gates[name] for name in features] or [shared]
         pooled = torch.cat([part.mean((2, 3)) for part in gated], dim=1)
-        return Pass(self.classifier(pooled), features, gates)
+        return Pass(self.classifier(pooled), features, gates, gated)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.run(images).logits
+
+    # timm's interface, which the CAM methods use.
+
+    def forward_features(self, images: Tensor) -> Tensor:
+        return torch.cat(self.run(images).gated, dim=1)
+
+    def forward_head(self, features: Tensor) -> Tensor:
+        return self.classifier(features.mean((2, 3)))
+
+    def get_classifier(self) -> nn.Linear:
+        return self.classifier
 
     def stream_weights(self) -> Tensor:
         """The classifier's weights as (stream, class, width)."""

@@ -25,6 +25,11 @@ class NetworkSpec:
     laf: bool = True
 
     @property
+    def has_grid(self) -> bool:
+        """Whether the last features lie on the 25×25 grid of windows."""
+        return self.architecture == "ect-bofm"
+
+    @property
     def is_local(self) -> bool:
         """Whether each cell sees only its own window, so that local maps are exact."""
-        return self.architecture == "ect-bofm" and self.fusion is None
+        return self.has_grid and self.fusion is None

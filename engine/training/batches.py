@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from engine.data.preprocessing import Pixels, Preprocessing
+from engine.data.preprocessing import Pixels
+from engine.models.classifier import as_tensor
 from engine.training import separation
 from engine.training.augment import augment
 from engine.training.recipes import Recipe
@@ -14,12 +15,6 @@ from engine.training.targets import colour_texture_target, edge_target
 
 Batch = dict[str, Tensor]
 _TARGETS = {"cti": colour_texture_target, "ei": edge_target}
-
-
-def as_tensor(images: list[Pixels], preprocessing: Preprocessing) -> Tensor:
-    """(batch, 3, side, side), normalised and channels last."""
-    stacked = np.stack([preprocessing.normalise(image) for image in images])
-    return torch.from_numpy(stacked).permute(0, 3, 1, 2)
 
 
 class Batches(Dataset[Batch]):

@@ -27,6 +27,7 @@ class Part:
 
 @dataclass(frozen=True)
 class TrainingData:
+    name: str
     classes: tuple[str, ...]
     train: Part
     validation: Part
@@ -34,17 +35,21 @@ class TrainingData:
 
 
 def prepare(dataset: Dataset, recipe: Recipe, track: Track) -> TrainingData:
-    """A dataset's own test split is never read, and its own validation split is kept."""
-    everything = dataset.cases
-    related = related_groups(everything, ("lesion", "patient", "digest"))
-    if recipe.split.by_image:
-        related = related_groups(everything, ("id",))
-    reserved = related.isin(related[everything["split"] == "test"])
-    cases = everything[~reserved & (everything["label"] != "")]
+    """A dataset's own test split is never read, and its own validation split never trained on."""
+    everything, plan = dataset.cases, recipe.split
+    related = related_groups(everything, plan.kept_together)
+
+    def around(split: str) -> pd.Series:
+        return related.isin(related[everything["split"] == split])
+
+    reserved, given = around("test"), around("validation")
     if leaked := int((reserved & (everything["split"] != "test")).sum()):
         log.warning(
             "Left out %d images that share a lesion or patient with the test split.", leaked
         )
+    # ISIC's 193 validation images are too few to calibrate on; they then stay a test set.
+    own_split = not plan.test and plan.validation / 2 <= given[~reserved].mean() < 1
+    cases = everything[~reserved & (own_split | ~given) & (everything["label"] != "")]
 
     frames = {}
     for case in track(cases.itertuples(), len(cases), "Decoding"):
@@ -56,10 +61,10 @@ def prepare(dataset: Dataset, recipe: Recipe, track: Track) -> TrainingData:
     if cases["label"].nunique() < 2:
         raise InputError("Training needs labelled images of two classes outside the test split.")
 
-    given = related.isin(related[everything["split"] == "validation"])[cases.index]
-    own_split = given.any() and not given.all()
-    roles = given.map({True: "validation", False: "train"}) if own_split else None
-    roles = assign_roles(cases, recipe.split) if roles is None else roles
+    if own_split:
+        roles = given[cases.index].map({True: "validation", False: "train"})
+    else:
+        roles = assign_roles(cases, plan)
     classes = labels.ordered(cases["label"][roles == "train"])
 
     def part(role: str) -> Part:
@@ -72,5 +77,6 @@ def prepare(dataset: Dataset, recipe: Recipe, track: Track) -> TrainingData:
     known = [kind for kind in ("patient", "lesion") if (cases[kind] != "").any()]
     if not known:
         log.warning("No patient or lesion ids: the split is by image, which flatters validation.")
-    grouped_by = known[0] if known and not recipe.split.by_image else "image"
-    return TrainingData(classes, part("train"), part("validation"), grouped_by)
+    grouped_by = known[0] if known and not plan.by_image else "image"
+    name = dataset.folder.name
+    return TrainingData(name, classes, part("train"), part("validation"), grouped_by)

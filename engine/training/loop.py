@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader
@@ -19,9 +18,13 @@ from torch.utils.data import DataLoader
 from engine.data.splits import related_groups
 from engine.devices import has_fast_bfloat16
 from engine.errors import InputError
+from engine.evaluation.calibration import softmax
+from engine.evaluation.metrics import overall
 from engine.files import replacing
+from engine.models.classifier import as_tensor
 from engine.progress import Track
-from engine.training.batches import Batch, Batches, as_tensor
+from engine.store import runs
+from engine.training.batches import Batch, Batches
 from engine.training.data import Part, TrainingData
 from engine.training.objective import Objective, build_optimiser, learning_rate
 from engine.training.psam import psam_gradients
@@ -43,9 +46,10 @@ class Progress:
 
 class Trainer:
     def __init__(
-        self, recipe: Recipe, data: TrainingData, checkpoint: Path, device: torch.device
+        self, recipe: Recipe, data: TrainingData, folder: Path, device: torch.device
     ) -> None:
-        self.recipe, self.data, self.checkpoint, self.device = recipe, data, checkpoint, device
+        self.recipe, self.data, self.folder, self.device = recipe, data, folder, device
+        checkpoint = folder / runs.CHECKPOINT
         lesions = related_groups(data.train.cases, ("lesion",)).to_numpy()
         self.batches = Batches(data.train.frames, data.train.labels, lesions, recipe)
         torch.manual_seed(recipe.seed)
@@ -129,16 +133,13 @@ class Trainer:
     def _validate(self) -> None:
         progress, truth = self.progress, torch.tensor(self.data.validation.labels)
         logits = self._logits(self.data.validation)
-        right, present = (logits.argmax(1) == truth).float(), truth.unique().tolist()
-        areas = [roc_auc_score(truth == c, logits.softmax(1)[:, c]) for c in present]
+        scores = overall(softmax(logits.numpy()), truth.numpy())
         row = {
             "epoch": progress.step / self.batches.per_epoch,
             "training_loss": sum(progress.losses) / len(progress.losses),
             "validation_loss": F.cross_entropy(logits, truth).item(),
-            "accuracy": right.mean().item(),
-            "balanced_accuracy": sum(right[truth == c].mean().item() for c in present)
-            / len(present),
-            "macro_auc": float(sum(areas) / len(areas)),
+        } | {
+            name: float(scores[name][0]) for name in ("accuracy", "balanced_accuracy", "macro_auc")
         }
         log.info(", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in row.items()))
         progress.history.append(row)
@@ -155,5 +156,6 @@ class Trainer:
 
     def _save(self) -> None:
         state = {name: part.state_dict() for name, part in self._stateful().items()}
-        with replacing(self.checkpoint) as scratch, scratch.open("wb") as stream:
+        with replacing(self.folder / runs.CHECKPOINT) as scratch, scratch.open("wb") as stream:
             torch.save(state | {"progress": vars(self.progress)}, stream)
+        runs.save_history(self.folder, self.progress.history)

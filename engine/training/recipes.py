@@ -1,11 +1,14 @@
 """Every setting of a training run, and the runs that have names."""
 
+import math
+import re
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from engine.data.preprocessing import Preprocessing
 from engine.data.splits import SplitPlan
 from engine.errors import InputError
+from engine.models.build import timm_preprocessing
 from engine.models.spec import LOCAL_INPUT, NetworkSpec
 from engine.training.augment import Augmentation
 
@@ -62,6 +65,22 @@ class Recipe:
     sam_share: float = 0.0  # 0.5 is PSAM, 1 is SAM
     sam_from: float = 0.0  # share of the run
     separation: float = 0.0  # weight of the loss in training/separation.py
+
+    def with_split(self, ratio: str | None, by_image: bool = False) -> "Recipe":
+        """`ratio` is training:validation:test, such as "3:1:1" or "7:3:0"."""
+        plan = self.split
+        if ratio:
+            if not re.fullmatch(r"[1-9]\d*:[1-9]\d*:\d+", ratio):
+                raise InputError(f"The split {ratio!r} is not three whole numbers, such as 3:1:1.")
+            parts = [int(part) for part in ratio.split(":")]
+            plan = SplitPlan(parts[1] / sum(parts), parts[2] / sum(parts))
+        return replace(self, split=replace(plan, by_image=by_image))
+
+    def check(self) -> None:
+        if not (0 < self.epochs < math.inf and 0 < self.learning_rate < math.inf):
+            raise InputError("The epochs and the learning rate must be above zero.")
+        if self.batch_size < 2 or not 0 <= self.seed < 2**32:
+            raise InputError("The batch size must be at least 2, and the seed from 0 to 2³² − 1.")
 
 
 _ECT_COMPACT = Recipe(
@@ -148,6 +167,23 @@ _MALAFFORMER_PAPER = replace(
     patience=20,
 )
 
+
+def _baseline(paper: Recipe, name: str, backbone: str) -> Recipe:
+    """A comparison model under one paper's protocol."""
+    crop = replace(paper.preprocessing, input_size=224)
+    network = NetworkSpec("timm", backbone)
+    return replace(
+        paper,
+        name=f"{name}-paper",
+        network=network,
+        preprocessing=crop,
+        pretrained=True,
+        sam_share=0.0,
+        drop_path=0.0,
+        mixed_precision=True,
+    )
+
+
 RECIPES = {
     recipe.name: recipe
     for recipe in (
@@ -156,11 +192,25 @@ RECIPES = {
         _RESNET_COMPACT,
         _ECT_PAPER,
         _MALAFFORMER_PAPER,
+        _baseline(_ECT_PAPER, "resnet50", "resnet50.a1_in1k"),
+        _baseline(_ECT_PAPER, "vit-b16", "vit_base_patch16_224.augreg2_in21k_ft_in1k"),
+        _baseline(_ECT_PAPER, "vit-b32", "vit_base_patch32_224.augreg_in21k_ft_in1k"),
+        _baseline(_ECT_PAPER, "mlp-mixer", "mixer_b16_224.goog_in21k_ft_in1k"),
+        _baseline(_ECT_PAPER, "efficientvit-b3", "efficientvit_b3.r224_in1k"),
+        _baseline(_MALAFFORMER_PAPER, "vgg19", "vgg19.tv_in1k"),
+        _baseline(_MALAFFORMER_PAPER, "convnext-b", "convnext_base.fb_in22k"),
+        _baseline(_MALAFFORMER_PAPER, "swin-b", _MALAFFORMER_PAPER.network.backbone),
     )
 }
 
 
-def get_recipe(name: str) -> Recipe:
-    if name not in RECIPES:
-        raise InputError(f"There is no recipe {name!r}. Choose from {', '.join(RECIPES)}.")
-    return RECIPES[name]
+def get_recipe(name: str, **changes: Any) -> Recipe:
+    """A named recipe, or `timm:NAME` to fine-tune any timm model; None changes nothing."""
+    if name.startswith("timm:"):
+        backbone = name.removeprefix("timm:")
+        recipe = Recipe(name, NetworkSpec("timm", backbone), timm_preprocessing(backbone))
+    elif name in RECIPES:
+        recipe = RECIPES[name]
+    else:
+        raise InputError(f"There is no recipe {name!r}. Choose {', '.join(RECIPES)} or timm:NAME.")
+    return replace(recipe, **{key: value for key, value in changes.items() if value is not None})

@@ -1,0 +1,1 @@
+"""Metrics, calibration, and what a model has and has not seen."""

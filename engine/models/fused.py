@@ -1,0 +1,123 @@
+"""Inference layers that call oneDNN directly where they can.
+
+On a CPU, PyTorch sends linear layers and small convolutions to MKL, which runs at half of
+oneDNN's speed on AMD processors, and it reorders a convolution's weights on every call.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_weights
+
+_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+
+
+def _use_onednn(x: Tensor) -> bool:
+    return _ONEDNN and x.is_cpu and not x.requires_grad  # its kernels have no backward pass
+
+
+class FusedConv(nn.Module):
+    """Convolution, bias, an optional residual and an optional ReLU in one kernel."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor, stride: int = 1, padding: int = 0, relu: bool = False
+    ) -> None:
+        super().__init__()
+        self.register_buffer(
+            "weight", weight.detach().contiguous(memory_format=torch.channels_last)
+        )
+        self.register_buffer("bias", bias.detach())
+        self.stride, self.padding, self.relu = stride, padding, relu
+        self.kernel = weight.shape[-1]
+        self._packed: dict[bool, Tensor] = {}
+
+    @classmethod
+    def of(cls, conv: Any, norm: Any, relu: bool, weight: Tensor | None = None) -> "FusedConv":
+        """Fold a batch norm into the convolution before it."""
+        weight, bias = fuse_conv_bn_weights(
+            conv.weight if weight is None else weight,
+            conv.bias,
+            *(norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias),
+        )
+        return cls(weight, bias, conv.stride[0], conv.padding[0], relu)
+
+    def forward(self, x: Tensor, add: Tensor | None = None, dilation: int | None = None) -> Tensor:
+        """Giving a `dilation` drops the stride, for a pass over every window."""
+        stride, spacing = (1, dilation if self.kernel > 1 else 1) if dilation else (self.stride, 1)
+        if not _use_onednn(x):
+            out = F.conv2d(x, self.weight, self.bias, stride, self.padding, spacing)
+            out = out if add is None else out + add
+            return out.relu() if self.relu else out
+        x = x.contiguous(memory_format=torch.channels_last)
+        geometry = ([self.padding] * 2, [stride] * 2, [spacing] * 2, 1)
+        if bool(dilation) not in self._packed:
+            reorder = torch.ops.mkldnn._reorder_convolution_weight
+            self._packed[bool(dilation)] = reorder(self.weight, *geometry, list(x.shape))
+        weight, convolve = self._packed[bool(dilation)], torch.ops.mkldnn._convolution_pointwise
+        if add is None:
+            return convolve(
+                x, weight, self.bias, *geometry, "relu" if self.relu else "none", [], ""
+            )
+        add = add.contiguous(memory_format=torch.channels_last)
+        after = "relu" if self.relu else None
+        return convolve.binary(x, add, weight, self.bias, *geometry, "add", None, after, [], None)
+
+
+class FusedLinear(nn.Module):
+    def __init__(self, linear: nn.Linear, gelu: bool) -> None:
+        super().__init__()
+        self.weight, self.bias, self.gelu = linear.weight, linear.bias, gelu
+        self._packed: Tensor | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not _use_onednn(x):
+            out = F.linear(x, self.weight, self.bias)
+            return F.gelu(out) if self.gelu else out
+        if self._packed is None:
+            rows = x.numel() // x.shape[-1]
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, rows)
+        after = ("gelu", [], "none") if self.gelu else ("none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(x, self._packed, self.bias, *after)
+
+
+class FusedBottleneck(nn.Module):
+    """timm's plain ResNet bottleneck."""
+
+    def __init__(self, block: Any) -> None:
+        super().__init__()
+        self.enter = FusedConv.of(block.conv1, block.bn1, relu=True)
+        self.middle = FusedConv.of(block.conv2, block.bn2, relu=True)
+        self.leave = FusedConv.of(block.conv3, block.bn3, relu=True)
+        self.shortcut = block.downsample and FusedConv.of(*block.downsample[:2], relu=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.leave(self.middle(self.enter(x)), self.shortcut(x) if self.shortcut else x)
+
+
+_PLAIN_RESNETS = ("resnet50", "resnet101", "resnet152")
+_SMALLEST_FUSED_LINEAR = 9000  # weights; below this the call costs more than it saves
+
+
+def fuse(network: Any, timm_name: str) -> None:
+    """Speed up a timm network for inference, in place. Its outputs stay the same."""
+    if timm_name.partition(".")[0] in _PLAIN_RESNETS:
+        network.conv1 = FusedConv.of(network.conv1, network.bn1, relu=True)
+        network.bn1, network.act1 = nn.Identity(), nn.Identity()
+        for stage in (network.layer1, network.layer2, network.layer3, network.layer4):
+            for i, block in enumerate(stage):
+                stage[i] = FusedBottleneck(block)
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            if type(child) is nn.Linear and child.weight.numel() >= _SMALLEST_FUSED_LINEAR:
+                activation = getattr(parent, "act", None)
+                gelu = (type(parent).__name__, name) == ("Mlp", "fc1") and (
+                    type(activation) is nn.GELU and activation.approximate == "none"
+                )
+                setattr(parent, name, FusedLinear(child, gelu))
+                if gelu:
+                    parent.act = nn.Identity()

@@ -1,0 +1,96 @@
+"""A model's folder, readable without torch."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from engine.data.images import digest
+from engine.errors import InputError
+from engine.evaluation.exposure import Exposure
+from engine.evaluation.scope import Familiarity
+from engine.files import write_bytes
+from engine.models import card
+from engine.store.formats import read_json
+
+CARD, WEIGHTS, REFERENCE = "card.json", "weights.safetensors", "reference.safetensors"
+TEST_RESULTS = "test"
+_PACKAGE = Path(__file__).parents[1]
+# A wheel has the models inside the package; a checkout has them beside it.
+SHIPPED = _PACKAGE / "trained" if (_PACKAGE / "trained").exists() else _PACKAGE.parent / "trained"
+TITLES = {"ect-bofm": "ECT-BoFM", "malafformer": "MaLafFormer", "resnet50": "ResNet-50"}
+
+
+class StoredModel:
+    def __init__(self, folder: Path, name: str | None = None) -> None:
+        if not (folder / CARD).exists():
+            raise InputError(f"{folder} has no {CARD}: it is not a model, or not a finished one.")
+        self.folder, self.name = folder, name or folder.resolve().name
+        self.title = TITLES.get(self.name, self.name) if folder.parent == SHIPPED else self.name
+        self.written = (folder / CARD).stat().st_mtime_ns
+        try:
+            self.card = card.Card.from_fields(read_json(folder / CARD, card.FORMAT))
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{folder / CARD} is damaged ({error}).") from error
+
+    @cached_property
+    def key(self) -> str:
+        """Changes with anything that could change a stored result."""
+        about = self.card.network, self.card.preprocessing, self.card.classes, self.card.pooled_head
+        parts = repr(about).encode(), self._weights_digest.encode(), self._reference_bytes
+        return digest(b"".join(parts))
+
+    def weights(self) -> bytes:
+        content = (self.folder / WEIGHTS).read_bytes()
+        if self.__dict__.setdefault("_weights_digest", digest(content)) != digest(content):
+            raise InputError(f"The weights in {self.folder} changed while in use; start again.")
+        return content
+
+    @cached_property
+    def _weights_digest(self) -> str:
+        return digest((self.folder / WEIGHTS).read_bytes())
+
+    @cached_property
+    def _reference_bytes(self) -> bytes:
+        path = self.folder / REFERENCE
+        return path.read_bytes() if path.exists() else b""
+
+    def _reference(self, group: str) -> dict[str, NDArray[Any]]:
+        arrays = safetensors.numpy.load(self._reference_bytes) if self._reference_bytes else {}
+        return {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{group}.")}
+
+    @cached_property
+    def familiarity(self) -> Familiarity | None:
+        """None for an imported model, whose training images are unknown."""
+        arrays = self._reference("familiarity")
+        return Familiarity(**arrays) if arrays else None
+
+    @cached_property
+    def exposure(self) -> Exposure:
+        nothing = np.zeros(0, np.uint64)
+        return Exposure(self._reference("exposure") or {"train": nothing, "validation": nothing})
+
+
+def save_model(
+    folder: Path,
+    model_card: card.Card,
+    weights: bytes,
+    reference: tuple[Familiarity, Exposure] | None,
+) -> StoredModel:
+    # The card goes first and comes back last: a folder that has one is whole.
+    (folder / CARD).unlink(missing_ok=True)
+    write_bytes(folder / WEIGHTS, weights)
+    if reference:
+        familiarity, exposure = reference
+        arrays: dict[str, NDArray[Any]] = {
+            f"familiarity.{name}": np.ascontiguousarray(array, np.float32)
+            for name, array in asdict(familiarity).items()
+        }
+        arrays |= {f"exposure.{role}": keys for role, keys in exposure.keys.items()}
+        write_bytes(folder / REFERENCE, safetensors.numpy.save(arrays))
+    write_bytes(folder / CARD, model_card.to_json())
+    return StoredModel(folder)
