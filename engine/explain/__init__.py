@@ -1,0 +1,1 @@
+"""Heatmaps. methods.py has the table of them all."""

@@ -1,0 +1,1 @@
+"""Testing an explanation by masking what it points at."""

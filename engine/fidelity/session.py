@@ -1,0 +1,139 @@
+"""Masking one image step by step. A local model recomputes only the cells that changed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.errors import InputError
+from engine.explain.heatmap import Floats, pixel_centres
+from engine.explain.subject import Subject
+from engine.fidelity.fills import fill_frame
+from engine.fidelity.windows import Mask, mask_of, sample_mask
+from engine.models.spec import GRID, STRIDE, WINDOW
+
+# Crops come in a few sizes only, since each new shape costs its own compiled kernels.
+# One window touches at most 9×9 cells.
+CROP_CELLS = (9, 13, 18, GRID)
+CELLS_A_BATCH = 900
+
+
+class MaskingSession:
+    """A mask is a boolean array of any size that lies over the whole frame."""
+
+    def __init__(self, subject: Subject, fill: str = "mean") -> None:
+        self.subject, self._classifier = subject, subject.model.classifier
+        fit = subject.model.card.preprocessing
+        self.filler = fill_frame(subject.frame, fill, fit)
+        self._fill = self._classifier.tensor([self.filler])
+        if fill == "mean":
+            self._fill.zero_()  # exactly, where the rounded colour is only nearly
+        self._positions = fit.seen[0] + pixel_centres(fit.input_size) * (fit.seen[1] - fit.seen[0])
+        self.mask: Mask = mask_of([])
+        self.logits: Floats = subject.prediction.logits
+        self.cells: Floats = subject.prediction.cells
+        self._history: list[Mask] = []
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return self.subject.model.card.calibration.probabilities(self.logits)
+
+    def apply(self, mask: Mask) -> Floats:
+        """Make `mask` the whole of what is hidden, and return the new logits."""
+        previous = self.mask
+        self.jump(mask)
+        self._history.append(previous)
+        return self.logits
+
+    def undo(self) -> Floats:
+        return self.jump(self._history.pop()) if self._history else self.logits
+
+    def jump(self, mask: Mask) -> Floats:
+        """`apply`, for a caller that keeps its own history."""
+        logits, cells = self._evaluate([mask], chained=True)
+        self.mask, self.logits, self.cells = np.array(mask), logits[0], cells
+        return self.logits
+
+    def along(self, masks: Sequence[Mask]) -> Floats:
+        """(mask, class) logits for masks that each differ a little from the one before."""
+        return self._evaluate(masks, chained=True)[0]
+
+    def each(self, masks: Sequence[Mask]) -> Floats:
+        """(mask, class) logits for masks that each differ a little from the current one."""
+        return self._evaluate(masks, chained=False)[0]
+
+    def masked_input(self, mask: Mask) -> Tensor:
+        """What the network is given."""
+        return self._blend(self._on_input(mask), slice(None), slice(None))
+
+    def _on_input(self, mask: Mask) -> Mask:
+        if (
+            not isinstance(mask, np.ndarray)
+            or mask.dtype != bool
+            or mask.ndim != 2
+            or not mask.size
+        ):
+            raise InputError("A mask must be a two-dimensional boolean array.")
+        return sample_mask(mask, self._positions, self._positions)
+
+    def _blend(self, hidden: Mask, rows: slice, columns: slice) -> Tensor:
+        image, fill = self.subject.tensor[..., rows, columns], self._fill[..., rows, columns]
+        return torch.where(torch.from_numpy(hidden[rows, columns]).to(image.device), fill, image)
+
+    @torch.no_grad()
+    def _evaluate(self, masks: Sequence[Mask], chained: bool) -> tuple[Floats, Floats]:
+        """All the logits, and the last mask's cells."""
+        if self._classifier.local:
+            return self._incrementally([self._on_input(mask) for mask in masks], chained)
+        size, logits = self._classifier.batch_size, []
+        for start in range(0, len(masks), size):
+            images = torch.cat([self.masked_input(mask) for mask in masks[start : start + size]])
+            outputs = self._classifier.outputs(images)
+            logits.append(outputs.logits)
+        return torch.cat(logits).cpu().numpy(), outputs.cells[-1].cpu().numpy()
+
+    def _incrementally(self, masks: list[Mask], chained: bool) -> tuple[Floats, Floats]:
+        local, current = self._classifier.local, self._on_input(self.mask)
+        assert local is not None
+        before = [current, *masks[:-1]] if chained else [current] * len(masks)
+        by_size = defaultdict(list)
+        for step, (old, new) in enumerate(zip(before, masks, strict=True)):
+            if square := _touched_cells(old != new):
+                by_size[square[2]].append((step, *square[:2]))
+
+        patches = {}
+        for size, squares in by_size.items():
+            side, count = WINDOW + STRIDE * (size - 1), max(CELLS_A_BATCH // size**2, 1)
+            for start in range(0, len(squares), count):
+                batch = squares[start : start + count]
+                crops = [
+                    self._blend(
+                        masks[step], *(slice(STRIDE * i, STRIDE * i + side) for i in corner)
+                    )
+                    for step, *corner in batch
+                ]
+                evidence = self._classifier.outputs(torch.cat(crops)).cells.cpu().numpy()
+                for (step, row, column), patch in zip(batch, evidence, strict=True):
+                    patches[step] = np.s_[..., row : row + size, column : column + size], patch
+
+        cells, sums = self.cells, []
+        for step in range(len(masks)):
+            cells = (cells if chained else self.cells).copy()
+            if step in patches:
+                cells[patches[step][0]] = patches[step][1]
+            sums.append(cells.mean((2, 3)).sum(0))
+        return np.stack(sums) + local.bias.cpu().numpy(), cells
+
+
+def _touched_cells(changed: Mask) -> tuple[int, int, int] | None:
+    """Row, column and size of a square of cells that holds all that see a changed pixel."""
+    if not changed.any():
+        return None
+    spans = []
+    for pixels in (np.flatnonzero(changed.any(1)), np.flatnonzero(changed.any(0))):
+        first = max(-((WINDOW - 1 - pixels[0]) // STRIDE), 0)
+        spans.append((first, min(pixels[-1] // STRIDE, GRID - 1) - first + 1))
+    size = next(size for size in CROP_CELLS if size >= max(length for _, length in spans))
+    return int(min(spans[0][0], GRID - size)), int(min(spans[1][0], GRID - size)), size

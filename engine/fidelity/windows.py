@@ -1,0 +1,55 @@
+"""Choosing 33×33 windows. Masks are 225×225 over the whole frame, whatever the model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.explain.heatmap import Floats, Heatmap, window_centres
+from engine.models.spec import GRID, LOCAL_INPUT, STRIDE, WINDOW
+
+Mask = NDArray[np.bool_]
+Window = tuple[int, int]  # row and column on the grid
+
+_offsets = np.arange(LOCAL_INPUT) - STRIDE * np.arange(GRID)[:, None]
+_COVERS = ((_offsets >= 0) & (_offsets < WINDOW)).astype(np.float32)  # (window, pixel)
+
+
+def window_sums(values: Floats) -> Floats:
+    return _COVERS @ values @ _COVERS.T
+
+
+def window_scores(heatmap: Heatmap) -> Floats:
+    """(25, 25): each window's own value if the map has those, else the map's sum inside it."""
+    if heatmap.on_grid:
+        return heatmap.sample(window_centres(), window_centres())
+    return window_sums(heatmap.resized(LOCAL_INPUT, LOCAL_INPUT))
+
+
+def pick(scores: Floats, count: int, overlap: bool) -> list[Window]:
+    """The best windows first. Without overlap there may be fewer than `count`."""
+    chosen: list[Window] = []
+    for flat in np.argsort(-scores, axis=None, kind="stable"):
+        if len(chosen) == count:
+            break
+        row, column = divmod(int(flat), GRID)
+        if overlap or all(max(abs(row - r), abs(column - c)) * STRIDE >= WINDOW for r, c in chosen):
+            chosen.append((row, column))
+    return chosen
+
+
+def pixels_of(window: Window) -> tuple[slice, slice]:
+    top, left = window[0] * STRIDE, window[1] * STRIDE
+    return slice(top, top + WINDOW), slice(left, left + WINDOW)
+
+
+def mask_of(windows: Sequence[Window]) -> Mask:
+    mask = np.zeros((LOCAL_INPUT, LOCAL_INPUT), bool)
+    for window in windows:
+        mask[pixels_of(window)] = True
+    return mask
+
+
+def sample_mask(mask: Mask, down: NDArray[np.floating], across: NDArray[np.floating]) -> Mask:
+    """The mask at shares of the photograph's height and width."""
+    return mask[(down * mask.shape[0]).astype(int)][:, (across * mask.shape[1]).astype(int)]
