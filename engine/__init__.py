@@ -1,1 +1,31 @@
-"""LesionLens: train skin-lesion classifiers, explain them, and test the explanations."""
+"""LesionLens: train skin-lesion classifiers, explain them, and test the explanations.
+
+The names below are the public API (docs/python.md). Each is imported on first use, so that
+importing `engine` is instant and does not load torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "InputError": "errors",
+    "Protocol": "fidelity.curves",
+    "check_dataset": "jobs.check",
+    "download": "data.download",
+    "evaluate": "jobs.evaluate",
+    "explain_files": "jobs.explain",
+    "get_recipe": "training.recipes",
+    "import_model": "jobs.import_model",
+    "load_model": "model",
+    "masking_curve": "fidelity.curves",
+    "precompute": "jobs.precompute",
+    "predict_files": "jobs.predict",
+    "train": "training.run",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'engine' has no attribute {name!r}")
+    return getattr(import_module(f"engine.{_HOMES[name]}"), name)

@@ -1,0 +1,211 @@
+"""The commands and their options."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import engine
+from engine.cli import output
+from engine.cli.output import say, track
+
+app = typer.Typer(
+    help="See why a skin-lesion classifier decided as it did. For research; not a medical device.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+data_app = typer.Typer(help="Check or download datasets.", rich_markup_mode=None)
+app.add_typer(data_app, name="data")
+
+Data = Annotated[Path, Option(help="A dataset: a folder or a zip.")]
+Images = Annotated[list[Path], Argument(help="Image files, folders or zips.")]
+ModelName = Annotated[
+    str, Option(help="ect-bofm, malafformer, resnet50, or a run's name or folder.")
+]
+ModelNames = Annotated[list[str] | None, Option(help="May be repeated. Default: every model.")]
+
+
+def _finish(problems: Iterable[str]) -> None:
+    """The rest of the work is done and saved, but a script should still see a failure."""
+    failed = False
+    for problem in problems:
+        say(f"Error: {problem}")
+        failed = True
+    raise typer.Exit(int(failed))
+
+
+@app.command()
+def serve(
+    data: Annotated[Path | None, Option(help="A dataset: a folder or a zip.")] = None,
+    port: Annotated[int, Option(min=1, max=65535)] = 8501,
+    host: Annotated[str, Option(help="Any address but loopback needs the token.")] = "127.0.0.1",
+    browser: Annotated[bool, Option(help="Open the dashboard in the browser.")] = True,
+) -> None:
+    """Run the dashboard."""
+    from dashboard.server import serve
+
+    serve(data, port, host, browser, track)
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, Argument(help="ect-bofm, malafformer, resnet50, ... or timm:NAME.")],
+    data: Data,
+    out: Annotated[Path, Option(help="The run's folder. Give it again to resume.")],
+    epochs: float | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    seed: int | None = None,
+    weights: Annotated[Path | None, Option(help="Start the backbone from this file.")] = None,
+    pretrained: Annotated[bool | None, Option(help="Start from ImageNet weights.")] = None,
+    split: Annotated[str | None, Option(help="Training:validation:test, such as 3:1:1.")] = None,
+    by_image: Annotated[bool, Option("--by-image", help="Split as the papers do.")] = False,
+) -> None:
+    """Train a model, or resume its run."""
+    chosen = engine.get_recipe(
+        recipe,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        seed=seed,
+        initial_weights=weights and str(weights),
+        pretrained=pretrained,
+    ).with_split(split, by_image)
+    model = engine.train(chosen, data, out, track=track)
+    print(f"The model is in {out}. Use it with --model {model.name}")
+
+
+@app.command()
+def evaluate(
+    data: Data,
+    model: ModelNames = None,
+    cases: Annotated[str | None, Option(help="test, unseen, validation, held-out or all.")] = None,
+    out: Annotated[Path | None, Option(help="A folder. Default: in the workspace.")] = None,
+) -> None:
+    """Measure models on labelled images, leaving out lesions that they have met."""
+    from engine.store.workspace import Workspace
+
+    names = model or list(Workspace().models())
+    for name in names:
+        folder = out / Path(name).name if out and len(names) > 1 else out
+        measured = engine.evaluate(name, data, cases=cases, out=folder, track=track)
+        print(f"{name}: ", end="")
+        output.evaluation(measured)
+
+
+@app.command()
+def precompute(
+    data: Data,
+    model: ModelNames = None,
+    method: Annotated[list[str] | None, Option(help="May be repeated.")] = None,
+    split: Annotated[str | None, Option(help="Only this split, such as test.")] = None,
+) -> None:
+    """Store predictions and heatmaps in the workspace. Run it again to resume."""
+    done = engine.precompute(data, model or (), method or (), split=split, track=track)
+    print(f"{done.cases:,} cases are ready; {len(done.unreadable):,} could not be read.")
+    raise typer.Exit(int(bool(done.unreadable)))
+
+
+@app.command()
+def predict(
+    paths: Images,
+    out: Annotated[Path, Option(help="A CSV file in the ISIC challenge's format.")],
+    model: ModelName = "ect-bofm",
+) -> None:
+    """Write class probabilities for images."""
+    result = engine.predict_files(paths, model, out, track=track)
+    for name, answer in result.answers.items():
+        if answer.out_of_scope:
+            say(f"{name} is out of scope: {answer.out_of_scope}. Do not rely on its row.")
+    print(f"Wrote {len(result.answers):,} rows to {out}")
+    _finish(result.unreadable.values())
+
+
+@app.command()
+def explain(
+    paths: Images,
+    out: Annotated[Path, Option(help="A folder for the overlays and raw maps.")],
+    model: ModelName = "ect-bofm",
+    method: Annotated[str, Option(help="evidence, overall, cti, ei, cam, ...")] = "evidence",
+    target: Annotated[str | None, Option("--class", help="Default: the predicted one.")] = None,
+    versus: Annotated[str | None, Option(help="Explain the class rather than this one.")] = None,
+) -> None:
+    """Write a heatmap overlay and the raw map for each image."""
+    result = engine.explain_files(
+        paths, model, method, out, target=target, versus=versus, track=track
+    )
+    for name, remark in result.remarks.items():
+        say(f"{name}: {remark}")
+    print(f"Wrote {len(result.written):,} explanations to {out}")
+    _finish(result.failed.values())
+
+
+@app.command()
+def report(
+    data: Data,
+    out: Annotated[Path, Option(help="An HTML file.")],
+    pinned: Annotated[str | None, Option("--list", help="A list pinned in the dashboard.")] = None,
+    case: Annotated[list[str] | None, Option(help="A case's id. May be repeated.")] = None,
+    model: ModelName = "ect-bofm",
+) -> None:
+    """Export cases with their heatmaps and notes as one HTML file that opens offline."""
+    from dashboard.report import write_report
+
+    count = write_report(data, out, pinned=pinned, cases=case or (), model=model, track=track)
+    print(f"Wrote {count:,} cases to {out}")
+
+
+@app.command()
+def models() -> None:
+    """List the models, and the methods that each takes."""
+    from engine.explain.methods import methods_for
+    from engine.store.workspace import Workspace
+
+    for name, stored in Workspace().models().items():
+        print(f"{name}: {stored.card.network.backbone}, {stored.folder}")
+        print(f"  classes: {', '.join(stored.card.classes)}")
+        print(f"  methods: {', '.join(method.name for method in methods_for(stored.card))}")
+
+
+@app.command()
+def import_model(
+    file: Annotated[Path, Argument(help="Safetensors, or a tensors-only PyTorch file.")],
+    timm: Annotated[str, Option(help="The architecture's name in timm.")],
+    classes: Annotated[str, Option(help="Class names in output order, with commas between.")],
+    out: Annotated[Path, Option(help="A new folder for the model.")],
+) -> None:
+    """Take in a timm model that was trained elsewhere."""
+    model = engine.import_model(file, timm, classes.split(","), out)
+    print(f"The model is in {out}. Use it with --model {model.name}")
+
+
+@data_app.command()
+def check(path: Path, as_json: Annotated[bool, Option("--json")] = False) -> None:
+    """Say what a dataset holds, and what is missing, unreadable, duplicated or shared."""
+    found = engine.check_dataset(path, track=track)
+    if as_json:
+        print(json.dumps(found, indent=1))
+    else:
+        output.dataset(found)
+
+
+@data_app.command()
+def download(
+    name: Annotated[str, Argument(help="isic2018-validation, -test, -training, ...")],
+    out: Annotated[Path | None, Option(help="A folder. Default: in the workspace.")] = None,
+    yes: Annotated[bool, Option("--yes", help="Accept the licence without asking.")] = False,
+) -> None:
+    """Fetch official ISIC files. Run it again to resume."""
+    from engine.data.download import LICENCE, get_download
+    from engine.store.workspace import Workspace
+
+    size = get_download(name).size
+    say(LICENCE)
+    if not yes:
+        typer.confirm(f"Accept the licence and download {size}?", abort=True, err=True)
+    folder = engine.download(name, out or Workspace().download_folder(name), track=track)
+    print(f'Open it with: lesionlens serve --data "{folder}"')

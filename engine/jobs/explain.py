@@ -1,0 +1,79 @@
+"""Files in, an overlay and a raw map for each out."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.data import images
+from engine.errors import InputError
+from engine.explain import colours, methods
+from engine.files import replacing, write_bytes
+from engine.jobs.inputs import Paths, decoded, find_images
+from engine.model import Model, load_model
+from engine.progress import Track, silent
+
+LONGEST_OVERLAY = 2048
+
+
+@dataclass(frozen=True)
+class Explanations:
+    written: dict[str, Path] = field(default_factory=dict)  # image id: its .npz
+    remarks: dict[str, str] = field(default_factory=dict)  # out of scope, or nothing to draw
+    failed: dict[str, str] = field(default_factory=dict)  # image id: the cause
+
+
+def explain_files(
+    paths: Paths,
+    model: Model | str,
+    method: str,
+    out: Path | str,
+    *,
+    target: str | None = None,
+    versus: str | None = None,
+    track: Track = silent,
+) -> Explanations:
+    """Write `<image>.<method>.png` and `.npz` into `out`. docs/methods.md lists the arrays."""
+    found, result = find_images(paths), Explanations()
+    model = model if isinstance(model, Model) else load_model(model)
+    card, chosen = model.card, methods.get_method(method, model.card)
+    for name in filter(None, (target, versus)):
+        model.class_index(name)
+    for name, photo in track(decoded(found, result.failed), len(found), "Explaining"):
+        subject = model.subject(photo)
+        try:
+            aim = model.target(subject, target, versus)
+            heatmap = methods.heatmap(subject, chosen, aim)
+        except InputError as error:
+            result.failed[name] = f"{name}: {error}"
+            continue
+        scale, prediction = colours.scale_for(heatmap, chosen, card), subject.prediction
+        arrays: dict[str, Any] = {
+            "map": heatmap.values,
+            "extent": heatmap.extent,
+            "colour_range": (scale.low, scale.high),
+            "unit": chosen.unit,
+            "model": model.name,
+            "classes": card.classes,
+            "target": card.classes[aim.index],
+            "versus": "" if aim.versus is None else card.classes[aim.versus],
+            "logits": prediction.logits,
+            "probabilities": subject.probabilities,
+            "out_of_scope": prediction.out_of_scope,
+        }
+        if local := model.classifier.local:
+            arrays |= {"cells": prediction.cells, "bias": local.bias.cpu().numpy()}
+        result.written[name] = Path(out) / f"{name}.{method}.npz"
+        with replacing(result.written[name]) as scratch, scratch.open("wb") as stream:
+            np.savez(stream, **arrays)
+        shown = colours.fit_within(photo, LONGEST_OVERLAY)
+        picture = colours.overlay(shown, heatmap, scale, chosen.signed)
+        write_bytes(Path(out) / f"{name}.{method}.png", images.encode(picture, compress_level=1))
+        if prediction.out_of_scope:
+            result.remarks[name] = f"Out of scope: {prediction.out_of_scope}."
+        elif scale.blank:
+            result.remarks[name] = scale.blank
+    if not result.written:
+        raise InputError(next(iter(result.failed.values())))
+    return result

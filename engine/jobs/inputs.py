@@ -1,0 +1,41 @@
+"""The images that a command's paths stand for."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from engine.data import images, sources
+from engine.data.catalog import is_photo, unique_ids
+from engine.data.preprocessing import Pixels
+from engine.errors import InputError
+
+Paths = Path | str | Iterable[Path | str]
+Found = dict[str, tuple[Path, sources.Source]]
+
+
+def find_images(paths: Paths) -> Found:
+    """By id. A file that is named outright is taken whatever its extension."""
+    found = {}
+    for path in map(Path, [paths] if isinstance(paths, Path | str) else paths):
+        folder, files = sources.walk(path)
+        inside = [source for file in files for source in sources.expand(folder, file)]
+        photos = [s for s in inside if is_photo(s) or (path.is_file() and not s.member)]
+        if not photos:
+            raise InputError(f"{path} holds no images.")
+        found |= {os.path.normpath(folder / source.path): (folder, source) for source in photos}
+    if not found:
+        raise InputError("No images were given.")
+    root = os.path.commonpath([os.path.dirname(path) for path in found])
+    ids = unique_ids([Path(path).relative_to(root).as_posix() for path in found])
+    return dict(zip(ids, found.values(), strict=True))
+
+
+def decoded(found: Found, problems: dict[str, str]) -> Iterator[tuple[str, Pixels]]:
+    """An image that cannot be read goes into `problems`, and the rest carry on."""
+    for name, (folder, source) in found.items():
+        try:
+            photo = images.decode(sources.read(folder, source), source.path)
+        except InputError as error:
+            problems[name] = str(error)
+        else:
+            yield name, photo

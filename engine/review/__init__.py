@@ -1,0 +1,1 @@
+"""Finding cases, taking notes on them and presenting them."""
