@@ -1,0 +1,34 @@
+"""Navigation, and what is on every page."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from dashboard import library, link, visit
+from dashboard.text import plain
+from engine.errors import InputError
+
+PAGES = ("browse", "compare", "masking", "results", "notes", "present", "data")
+
+st.set_page_config("LesionLens", layout="wide")
+for sheet in ("style.css", "readouts.css"):
+    st.html(Path(__file__).with_name(sheet))
+page = st.navigation(
+    [st.Page(f"views/{name}.py", title=name.title(), url_path=name) for name in PAGES],
+    position="top",
+)
+link.arrive(page.title)
+try:
+    visit.header()
+    page.run()
+except InputError as error:
+    st.error(plain(str(error)))
+    if st.query_params and st.button("Start over"):
+        link.forget()
+        st.rerun()
+except OSError as error:
+    st.error(
+        plain(f"{error.strerror or 'A file could not be used'}. Nothing already saved is lost.")
+    )
+st.caption("LesionLens is a research tool, not a medical device. A probability is not a diagnosis.")
+library.current().warm_up()

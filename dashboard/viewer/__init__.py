@@ -1,0 +1,1 @@
+"""The image viewer, shared by the pages and the exported report."""

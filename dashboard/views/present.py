@@ -1,0 +1,29 @@
+import streamlit as st
+
+from dashboard import link, readouts, report, visit
+from dashboard.viewer import panels
+from dashboard.widgets import case as case_page
+from dashboard.widgets import components
+
+collection, models, model = visit.collection(), visit.models(), visit.model()
+lists = collection.pinned()
+if not lists and not link.get("list"):
+    st.info("Nothing is pinned yet. In Compare, name a list under “Pinned to”.")
+else:
+    with st.container(horizontal=True, vertical_alignment="bottom", key="presenter"):
+        names = {name: name for name in lists}
+        name = link.choice("List", "list", names, resets=("case",), width=300)
+        export = st.button("Prepare the report", disabled=visit.is_blind())
+        if export:
+            ids = list(collection.cases["id"][lists[name]])
+            page = report.render(collection, ids, name, models, model, visit.track)
+            st.download_button("Download", page, "report.html", type="primary", on_click="ignore")
+    if link.get("case") and collection.row(link.get("case")).Index not in lists[name]:
+        case_page.switch_to("")
+    if case := case_page.begin(lists[name]):
+        views = panels.brief_views(case, models, model)
+        shown = [panels.PHOTO, *(view.panel() for view in views)]
+        components.viewer(panels.scene(case, shown, windows=panels.windows(views[0])))
+        st.html(readouts.answers(case, list(models.values())))
+        st.html(readouts.notes(collection.notes.latest(case.row.digest)) + "<br>")
+        case_page.finish(views)

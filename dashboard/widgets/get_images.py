@@ -1,0 +1,83 @@
+"""Ways to bring images in: upload, open a folder, download."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from dashboard import library, link, visit
+from dashboard.text import plain
+from engine.data import download
+from engine.errors import InputError
+
+_FRESH = dict.fromkeys(("source", "case", "list", *link.FILTERS), "")
+_SAMPLE = "isic2018-validation"
+
+
+def draw() -> None:
+    columns = st.columns(3, border=True)
+    for column, part in zip(columns, (_upload, _open_folder, _download), strict=True):
+        with column:
+            part()
+
+
+def _upload() -> None:
+    st.markdown("**Try your own photographs**")
+    st.caption("They stay in this tab's session, lose their metadata, and are not written to disk.")
+    # A new key empties the widget, which makes Streamlit drop the original files.
+    batch = st.session_state.setdefault("upload-batch", 0)
+    files = st.file_uploader(
+        "Photographs",
+        accept_multiple_files=True,
+        key=f"upload-{batch}",
+        label_visibility="collapsed",
+    )
+    added, problems = [], []
+    for file in files or ():
+        try:
+            added.append(visit.uploads().add(file.name, file.getvalue()))
+        except InputError as error:
+            problems.append(str(error))
+    if files:
+        st.session_state.update({"upload-batch": batch + 1, "upload-problems": problems})
+        if added and not problems:
+            link.go("compare", **_FRESH | {"source": "uploads", "case": added[0]})
+        st.rerun()
+    for problem in st.session_state.get("upload-problems", ()):
+        st.error(plain(problem))
+
+
+def _open_folder() -> None:
+    st.markdown("**Open a dataset**")
+    if not library.current().local:
+        st.caption("Whoever runs this server chooses it, with `lesionlens serve --data PATH`.")
+        return
+    st.caption("An ISIC or HAM10000 download, zipped or not, or any folder of photographs.")
+    with st.form("open", border=False):
+        path = st.text_input("Folder or zip", placeholder="Path", label_visibility="collapsed")
+        if st.form_submit_button("Open") and path.strip():
+            _open(Path(path.strip().strip("\"'")))
+
+
+def _download() -> None:
+    st.markdown("**Get real images**")
+    if not library.current().local:
+        st.caption(f"Run `lesionlens data download {_SAMPLE}` on the server.")
+        return
+    st.caption(plain(f"ISIC 2018's 193 validation images. {download.LICENCE}"))
+    if st.button(f"Accept and download {download.DOWNLOADS[_SAMPLE].size}"):
+        folder = library.current().workspace.download_folder(_SAMPLE)
+        try:
+            download.download(_SAMPLE, folder, track=visit.track)
+        except InputError as error:
+            st.error(plain(str(error)))
+        else:
+            _open(folder)
+
+
+def _open(path: Path) -> None:
+    try:
+        library.current().open(path, visit.track)
+    except InputError as error:
+        st.error(plain(str(error)))
+    else:
+        link.go("browse", **_FRESH)

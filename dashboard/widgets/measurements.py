@@ -1,0 +1,171 @@
+"""Metrics as tables and charts."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from dashboard import charts, library, link, visit
+from dashboard.text import plain
+from engine.data.labels import clinical_name
+from engine.evaluation import report
+from engine.evaluation.predictions import Scored
+from engine.evaluation.report import TITLES, figure
+from engine.model import Model
+from engine.store.evaluations import read_evaluation
+from engine.store.models import TEST_RESULTS
+from engine.tables import to_csv, to_latex
+
+_SELECTIONS = {
+    "test": "The test split",
+    "unseen": "Lesions that the model never met",
+    "validation": "The model's validation lesions",
+    "held-out": "Images that it never met",
+    "all": "All, even those trained on",
+}
+_HEADLINE = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auc")
+
+
+def table(frame: pd.DataFrame, name: str) -> None:
+    if "Class" in frame:
+        frame = frame.assign(Class=frame["Class"].map(clinical_name))
+    st.html(f'<div class="figures">{frame.to_html(index=False, border=0)}</div>')
+    with st.container(horizontal=True):
+        for kind, ending, write in (("CSV", "csv", to_csv), ("LaTeX", "tex", to_latex)):
+            st.download_button(
+                kind,
+                lambda write=write: write(frame),  # type: ignore[misc]
+                f"{name}.{ending}",
+                key=f"{name}-{kind}",
+                type="tertiary",
+                on_click="ignore",
+            )
+
+
+def stored() -> None:
+    """What was shipped with the models, and what `lesionlens evaluate` has added."""
+    found: dict[str, dict[str, dict[str, Any]]] = {}
+    titles = {TEST_RESULTS: "The official ISIC 2018 test set"}
+    for model in visit.models().values():
+        for folder in library.current().workspace.evaluations(model.stored):
+            measured = read_evaluation(folder)
+            if measured and measured["model_key"] == model.key:
+                found.setdefault(folder.name, {})[model.title] = measured
+                titles.setdefault(
+                    folder.name, f"{measured['dataset']}: {measured['selection']} cases"
+                )
+    if not found:
+        st.info("Nothing has been measured yet. Run `lesionlens evaluate`.")
+        return
+    chosen = found[link.choice("Measured on", "on", {key: titles[key] for key in found}, width=420)]
+    _overall(chosen)
+    if visit.model().title in chosen:
+        _details(chosen[visit.model().title], visit.model(), clickable=False)
+    else:
+        st.info(plain(f"{visit.model().title} has not been measured on these images."))
+
+
+def live() -> None:
+    collection, model, models = visit.collection(), visit.model(), visit.models()
+    if not collection.values("label"):
+        st.info("These images have no labels to measure against. Open a dataset under Data.")
+        return
+    with st.container(horizontal=True):
+        default = report.default_selection(collection.cases)
+        selection = link.choice("Cases", "cases", _SELECTIONS, default, width=300)
+        rivals = {n: m.title for n, m in models.items() if m.card.classes == model.card.classes}
+        del rivals[model.name]
+        rival = link.choice("Compare with", "rival", {"": "No other model"} | rivals, width=200)
+    everything = _predicted(model, selection)
+    measured = report.measure(everything, selection, model.card.calibration)
+    _overall({model.title: measured})
+    kept = report.measured_cases(everything.cases, selection)
+    if rival:
+        _paired(model, models[rival], everything, kept, selection)
+    _details(measured, model, clickable=True)
+    st.subheader("Subgroups")
+    given = {
+        c: title for c, title in report.SUBGROUPS.items() if (everything.cases[c][kept] != "").any()
+    }
+    if not given:
+        st.caption("These cases have no sex, age, site, source or skin type recorded.")
+        return
+    column = link.choice("By", "by", given, width=220)
+    rows = [
+        {given[column]: value, "Images": figures["images"]}
+        | {TITLES[name]: figure(figures[name]) for name in _HEADLINE}
+        for value, figures in report.subgroups(everything.only(kept), column).items()
+    ]
+    table(pd.DataFrame(rows), f"{model.name}-by-{column}")
+    st.caption("Groups differ in their mix of diagnoses, which alone moves these figures.")
+
+
+def _predicted(model: Model, selection: str) -> Scored:
+    collection = visit.collection()
+    cases = collection.scored(model).cases
+    with st.container():
+        collection.predict(model, cases.index[report.wanted(cases, selection)], visit.track)
+    return collection.scored(model)
+
+
+def _overall(by_model: dict[str, dict[str, Any]]) -> None:
+    names = dict.fromkeys(name for measured in by_model.values() for name in measured["overall"])
+    columns = {
+        title: [figure(measured["overall"].get(name, [None] * 3)) for name in names]
+        for title, measured in by_model.items()
+    }
+    table(pd.DataFrame({"": [TITLES[name] for name in names]} | columns), "overall")
+    st.caption(
+        "Brackets hold 95% intervals from resampling lesions, or images where lesions are not"
+        " recorded. Malignant means melanoma, carcinoma or actinic keratosis."
+    )
+
+
+def _details(measured: dict[str, Any], model: Model, clickable: bool) -> None:
+    classes = list(measured["per_class"])
+    st.subheader(plain(f"{model.title} by class"))
+    st.caption(report.describe_counts(measured["counts"]))
+    rows = [
+        {"Class": code, "Images": sum(counts)} | {TITLES[n]: figure(v) for n, v in values.items()}
+        for (code, values), counts in zip(
+            measured["per_class"].items(), measured["confusion"], strict=True
+        )
+    ]
+    table(pd.DataFrame(rows), f"{model.name}-by-class")
+    matrix, roc, calibration = st.columns([6, 5, 4])
+    with matrix:
+        st.subheader("Confusion matrix")
+        chart = charts.confusion(measured["confusion"], classes)
+        if not clickable:
+            st.plotly_chart(chart, config=charts.CONFIG)
+        elif points := st.plotly_chart(
+            chart, config=charts.CONFIG, on_select="rerun", selection_mode="points"
+        )["selection"]["points"]:
+            cell = {"truth": classes[points[0]["y"]], "predicted": classes[points[0]["x"]]}
+            chosen = dict.fromkeys(link.FILTERS, "") | cell | {"selection": measured["selection"]}
+            link.go("browse", case="", **chosen)
+        st.caption(
+            "Darker is a larger share of the row." + " Click a cell for its cases." * clickable
+        )
+    with roc:
+        st.subheader("ROC")
+        st.plotly_chart(charts.roc(measured["roc"]), config=charts.CONFIG)
+        st.caption("Each class against the rest; nearer the top left is better.")
+    with calibration:
+        st.subheader("Calibration")
+        st.plotly_chart(charts.reliability(measured["reliability"]), config=charts.CONFIG)
+        st.caption("Below the dashed line the model is overconfident. Numbers count images.")
+
+
+def _paired(model: Model, rival: Model, ours: Scored, kept: pd.Series, selection: str) -> None:
+    theirs = _predicted(rival, selection)
+    both = kept & report.measured_cases(theirs.cases, selection)
+    st.subheader(plain(f"{model.title} minus {rival.title}, on the same {both.sum():,} images"))
+    if not both.any():
+        return
+    differences = report.paired_difference(ours.only(both), theirs.only(both))
+    rows = [
+        (TITLES[name], figure(values), "" if report.is_clear(values) else "within noise")
+        for name, values in differences.items()
+    ]
+    table(pd.DataFrame(rows, columns=["", "Difference", "Reading"]), "difference")

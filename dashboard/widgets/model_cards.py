@@ -1,0 +1,30 @@
+"""Each model's card, and the curves of runs that are still going."""
+
+import pandas as pd
+import streamlit as st
+
+from dashboard import charts, library, readouts, visit
+from dashboard.text import plain
+from engine.store.runs import read_history
+
+
+def draw() -> None:
+    models = visit.models()
+    for name, folder in library.current().workspace.runs().items():
+        if name not in models and folder.exists():
+            st.subheader(plain(f"{name} (unfinished)"))
+            _curves(read_history(folder), name)
+    for name, model in models.items():
+        st.subheader(plain(model.title))
+        st.html(readouts.model_card(model))
+        _curves(pd.DataFrame(model.card.training.get("history", [])), name)
+
+
+def _curves(epochs: pd.DataFrame, name: str) -> None:
+    if epochs.empty:
+        return
+    groups = ("training_loss", "validation_loss"), ("accuracy", "balanced_accuracy", "macro_auc")
+    for column, names in zip(st.columns(2), groups, strict=True):
+        chart = charts.history(epochs, names)
+        column.plotly_chart(chart, config=charts.CONFIG, key=f"{name}-{names[0]}")
+    st.caption("The scores on the right are on validation lesions.")
