@@ -98,7 +98,9 @@ def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> go.Fig
 
 
 def roc(curves: Mapping[str, Sequence[Sequence[float]]]) -> go.Figure:
-    traces = [_line(*xy, _name(code), _colour(i)) for i, (code, xy) in enumerate(curves.items())]
+    traces = [
+        _line(x, y, _name(code), _colour(i)) for i, (code, (x, y)) in enumerate(curves.items())
+    ]
     chance = _line([0, 1], [0, 1], "Chance", _GREY, showlegend=False)
     x, y = {"title": "False positive rate"} | _SHARE, {"title": "Recall"} | _SHARE
     return _figure([*traces, chance], x, y, 480, legend={"x": 1, "y": 0.03, "xanchor": "right"})

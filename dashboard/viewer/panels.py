@@ -137,7 +137,7 @@ class MapView:
         if subject.prediction.predicted != self.target.index:
             about += " (not its first choice)"
         same = method.name == "gradcam" and self.model.card.pooled_head
-        panel = {
+        panel: dict[str, Any] = {
             "title": self.title,
             "about": "" if baseline else about,
             "reading": f"{method.reading} {_SAME_AS_CAM}" if same else method.reading,

@@ -1,6 +1,7 @@
 """Taking a note on a case: its answers, its region and the lists that it is pinned to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
@@ -126,18 +127,17 @@ def _form(case: OpenCase, region: Mask, views: dict[str, MapView]) -> None:
         text = st.text_area("Comment", last.text, max_chars=stored.MAX_TEXT)
         submitted = st.form_submit_button("Save note", type="primary")
     if submitted:
-        answers = {
-            "verdict": verdict or "",
-            "plausibility": plausibility or "",
-            "tags": tuple(tags),
-        }
-        about = {
-            "reviewer": visit.reviewer(),
-            "text": text,
-            "region": regions.encode_region(region),
-        }
+        note = replace(
+            blank,
+            reviewer=visit.reviewer(),
+            verdict=verdict or "",
+            plausibility=plausibility or "",
+            tags=tuple(tags),
+            text=text,
+            region=regions.encode_region(region),
+        )
         try:
-            case.collection.notes.save(stored.Note(**vars(blank) | answers | about))
+            case.collection.notes.save(note)
         except InputError as error:
             st.error(plain(str(error)))
         else:

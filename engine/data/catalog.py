@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from engine.data import images, sheets, sources
@@ -16,7 +17,8 @@ ISIC_ID = re.compile(r"ISIC_\d{7}")
 _MASK_ENDING = "_segmentation"
 _SPLITS = {"train": "train", "val": "validation", "tes": "test"}
 _SPLIT_FOLDER = re.compile(
-    r"(?:isic.*_)?(train|val|tes)(?:ing|id|idation|t|ting)?(?:_input)?(?:\.zip)?", re.IGNORECASE
+    r"(?:isic.*_)?(train|val|tes)(?:ing|id|idation|t|ting)?(?:_input|_images)?(?:\.zip)?",
+    re.IGNORECASE,
 )
 _UNKNOWN = {"unknown", "na", "n/a", "nan", "null", "none", "-"}
 
@@ -27,8 +29,8 @@ Claims = dict[int, list[tuple[str, str]]]  # case number: (label, where it was g
 def read_dataset(path: Path, track: Track = silent) -> Dataset:
     """Index a folder or a zip. docs/data.md lists the layouts."""
     folder, stamps = sources.walk(path)
-    found = [source for file in stamps for source in sources.expand(folder, file)]
     findings = Findings()
+    found = sources.expand(folder, stamps, findings.unreadable)
     cases = _find_cases(folder, found, findings, track)
     if not cases:
         raise InputError(next(iter(findings.unreadable), f"{path} holds no images."))
@@ -143,12 +145,13 @@ def _read_sheets(
         by_name[_key(stem(case["path"].rpartition("/")[2]))].append(number)
     missing = set()
     for source in found:
-        if not source.path.lower().endswith(sheets.TEXT_SUFFIXES + sheets.EXCEL_SUFFIXES):
+        if not source.path.lower().endswith(sheets.SUFFIXES):
             continue
         try:
-            records = sheets.read_sheet(sources.read(folder, source), source.path)
+            records = sheets.read_sheet(partial(sources.read, folder, source), source.path)
         except sheets.NotLabels as error:
-            findings.ignored_sheets.append(str(error))
+            if not source.path.lower().endswith(".txt"):  # mostly licences
+                findings.ignored_sheets.append(str(error))
             continue
         for record in records:
             name = record.values["image"]
@@ -177,7 +180,9 @@ def _narrow(
         for n in below or candidates
         if stem(paths[n]).endswith(f"/{stem(name)}") or stem(f"/{name}").endswith(stem(paths[n]))
     ]
-    matches = exact or ending or below or candidates
+    # A row with a folder in it may name an image that is gone, and must not take its namesake.
+    nested = any(paths[n].count("/") > beside.count("/") for n in candidates)
+    matches = exact or ending or ([] if "/" in name and nested else below or candidates)
     if len(matches) > 1:
         files = " and ".join(cases[n]["path"] for n in matches[:2])
         raise InputError(f"{record.place} could mean {files}; give the path in the sheet.")

@@ -4,12 +4,14 @@ import time
 import zipfile
 import zlib
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import filelock
 import requests
 
-from engine.data import sheets
+from engine.data import sheets, sources
+from engine.data.sources import Source
 from engine.errors import InputError
 from engine.progress import Track, silent
 
@@ -128,7 +130,9 @@ def _verify(part: Path, name: str) -> None:
             with zipfile.ZipFile(part) as archive:
                 whole = archive.testzip() is None
         else:
-            whole = bool(sheets.read_sheet(part.read_bytes(), name))
+            whole = bool(
+                sheets.read_sheet(partial(sources.read, part.parent, Source(part.name)), name)
+            )
     except (zipfile.BadZipFile, zlib.error, EOFError, InputError):
         whole = False
     if not whole:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,6 +19,7 @@ MAX_PIXELS = 80_000_000
 MIN_SIDE = 64
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F")
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is lower
 
 
 def digest(content: bytes) -> str:
@@ -75,9 +77,9 @@ def _open(content: bytes, name: str) -> Image.Image:
     if content[128:132] == b"DICM":
         return _open_dicom(content, name)
     if content[4:8] == b"ftyp":
-        from pillow_heif import HeifImagePlugin
+        from pillow_heif import HeifImageFile
 
-        return HeifImagePlugin.HeifImageFile(io.BytesIO(content))
+        return HeifImageFile(io.BytesIO(content))
     return Image.open(io.BytesIO(content), formats=_FORMATS)
 
 
@@ -112,11 +114,16 @@ def _to_srgb(image: Image.Image) -> Pixels:
     if image.mode not in ("RGB", "CMYK"):
         image = image.convert("RGB")
     if profile:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        # Converting sRGB to itself would only add rounding.
-        if not ImageCms.getProfileDescription(source).startswith("sRGB"):
-            srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
+        source, srgb = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+        transform = ImageCms.buildTransform(source, srgb, image.mode, "RGB")
+        if image.mode == "CMYK" or _changes_colours(transform):
+            image = transform.apply(image)
     pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     # What someone erased must not come back from under the alpha channel.
     return pixels if visible is None else pixels * visible[..., None]
+
+
+def _changes_colours(transform: ImageCms.ImageCmsTransform) -> bool:
+    """False for the many copies of the sRGB profile, which would only add rounding."""
+    cube = (np.indices((6, 6, 6)).reshape(3, 1, -1).transpose(1, 2, 0) * 51).astype(np.uint8)
+    return bool(np.abs(np.asarray(transform.apply(Image.fromarray(cube)), int) - cube).max() > 1)

@@ -78,6 +78,8 @@ def class_for(label: str, classes: Sequence[str]) -> str | None:
 
 def reconcile(labels: set[str]) -> str | None:
     """The one label that several sources agree on, or None if they contradict each other."""
+    if len(labels) > 1 and (coded := labels & NAMES.keys()):
+        labels = labels - {"malignant" if coded <= MALIGNANT else "benign"}
     if labels in ({"AKIEC", "AK"}, {"AKIEC", "SCC"}):
         return "AKIEC"
     return next(iter(labels)) if len(labels) == 1 else None

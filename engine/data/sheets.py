@@ -3,7 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -13,8 +15,10 @@ import charset_normalizer
 from engine.data.labels import known_code, parse_label, squeeze
 from engine.errors import InputError
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", "ham10000_metadata")  # Dataverse's has no extension
-EXCEL_SUFFIXES = (".xlsx", ".xls", ".ods")
+# Dataverse's table has no extension.
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt", "ham10000_metadata", ".xlsx", ".xls", ".ods")
+HEAD_BYTES = 65536
+MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 MAX_ROWS = 1_000_000
 HEADER_SEARCH_ROWS = 30
 
@@ -51,20 +55,25 @@ class NotLabels(InputError):
     """A table that is about something else."""
 
 
-def read_sheet(content: bytes, name: str) -> list[Record]:
-    """The rows that name an image. Raises NotLabels if there is no such column."""
-    tables = _excel_tables if name.lower().endswith(EXCEL_SUFFIXES) else _text_tables
+def read_sheet(read: Callable[[int | None], bytes], name: str) -> list[Record]:
+    """The rows that name an image. `read` gives a file's first bytes or, for None, all of them.
+
+    Raises NotLabels for a table with no such rows, having read only the head of a text file.
+    """
+    if name.lower().endswith((".xls", ".ods")):
+        raise NotLabels(f"{name} is in a format that is not read; save it as .xlsx or .csv.")
+    tables = _excel_tables if name.lower().endswith(".xlsx") else _text_tables
     records, found = [], False
     try:
-        for place, rows in tables(content, name):
+        for place, rows in tables(read, name):
             numbered = enumerate(rows, 1)
             for _, row in islice(numbered, HEADER_SEARCH_ROWS):
                 if _is_header(row):
                     records += _records(place, row, numbered)
                     found = True
                     break
-    except csv.Error as error:
-        raise InputError(f"{name} is not a valid CSV file ({error}).") from error
+    except (csv.Error, zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
+        raise InputError(f"{name} is damaged ({error}).") from error
     if not found:
         raise NotLabels(
             f"{name} has no header with an image column (image, image_id, isic_id or filename)"
@@ -73,34 +82,37 @@ def read_sheet(content: bytes, name: str) -> list[Record]:
     return records
 
 
-def to_text(content: bytes) -> str:
+def _lines(content: bytes) -> io.StringIO:
     encodings = ["utf_8", "utf_16", "cp1252"]
-    return str(charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best())
+    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()
+    return io.StringIO(str(text), newline="")
 
 
-def _text_tables(content: bytes, name: str) -> Iterator[tuple[str, Rows]]:
-    text = to_text(content)
+def _text_tables(read: Callable[[int | None], bytes], name: str) -> Iterator[tuple[str, Rows]]:
+    head = list(islice(_lines(read(HEAD_BYTES)), HEADER_SEARCH_ROWS))
     for delimiter in ",;\t|":
-        head = csv.reader(io.StringIO(text[:65536], newline=""), delimiter=delimiter)
-        if any(map(_is_header, islice(head, HEADER_SEARCH_ROWS))):
-            lines = io.StringIO(text, newline="")
+        if any(map(_is_header, csv.reader(head, delimiter=delimiter))):
+            content = read(None)
+            if content.count(b"\n") > 2 * MAX_ROWS:  # refuse before parsing what is far too long
+                raise InputError(f"{name} has more than {MAX_ROWS:,} rows.")
+            lines = _lines(content)
             yield name, csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
             return
 
 
-def _excel_tables(content: bytes, name: str) -> Iterator[tuple[str, Rows]]:
-    import python_calamine
+def _excel_tables(read: Callable[[int | None], bytes], name: str) -> Iterator[tuple[str, Rows]]:
+    import openpyxl
 
-    def as_text(cell: object) -> str:
-        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-    try:
-        book = python_calamine.load_workbook(io.BytesIO(content))
-        for title in book.sheet_names:
-            rows = book.get_sheet_by_name(title).to_python(False, MAX_ROWS + HEADER_SEARCH_ROWS + 1)
-            yield f"{name} sheet {title}", ([as_text(cell) for cell in row] for row in rows)
-    except python_calamine.CalamineError as error:
-        raise InputError(f"{name} is not a readable workbook ({error}).") from error
+    content = io.BytesIO(read(None))
+    if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_WORKBOOK_BYTES:
+        raise InputError(f"{name} unpacks to over {MAX_WORKBOOK_BYTES / 1e6:.0f} MB.")
+    for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
+        sheet.reset_dimensions()  # some programs record them wrongly
+        rows = sheet.iter_rows(values_only=True)
+        yield (
+            f"{name} sheet {sheet.title}",
+            (["" if c is None else str(c) for c in row] for row in rows),
+        )
 
 
 def _columns(header: list[str]) -> tuple[dict[str, list[int]], dict[int, str]]:
@@ -125,10 +137,10 @@ def _records(place: str, header: list[str], rows: Iterable[tuple[int, list[str]]
     label_of, is_marked = cache(parse_label), cache(_is_marked)
     records = []
     for number, row in rows:
+        if row == header or not any(row):
+            continue
         if number > MAX_ROWS:
             raise InputError(f"{place} has more than {MAX_ROWS:,} rows.")
-        if row == header:
-            continue
         here = f"{place} row {number}"
         cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
         if any(cells[len(header) :]):

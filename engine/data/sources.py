@@ -1,9 +1,10 @@
 """Finding and reading files, whether they lie in folders or in zips."""
 
 import os
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from engine.data.images import check_bytes
 from engine.errors import InputError
 
 MAX_FILES = 2_000_000
+ALWAYS_UNPACKED, MAX_PACKING = 1_000_000_000, 50  # above 1 GB, a zip may grow 50-fold
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class Source(NamedTuple):
@@ -68,19 +71,39 @@ def _check_count(count: int, place: Path) -> None:
         raise InputError(f"{place} holds more than {MAX_FILES:,} files.")
 
 
-def expand(folder: Path, file: str) -> Iterator[Source]:
-    """The file itself or, for a zip, its members."""
-    if not file.lower().endswith(".zip"):
-        yield Source(file)
-        return
+def expand(folder: Path, files: Iterable[str], problems: list[str]) -> list[Source]:
+    """The files, with each zip replaced by its members. What is left out goes into `problems`."""
+    found = []
+    for file in files:
+        try:
+            if _UNDECODED.search(file):
+                raise InputError(f"The name {file!a} is not valid text; rename the file.")
+            members = _members(folder, file) if file.lower().endswith(".zip") else [""]
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        for member in members:
+            if member.lower().endswith(".zip"):
+                problems.append(f"{file} has {member} inside it; unpack the outer zip first.")
+            else:
+                found.append(Source(file, member))
+    return found
+
+
+def _members(folder: Path, file: str) -> list[str]:
+    path = folder / file
     try:
-        members = _archive(folder / file, _stamp(str(folder / file))).namelist()
+        entries = _archive(path, _stamp(str(path))).infolist()
     except (zipfile.BadZipFile, OSError) as error:
         raise InputError(f"{file} is not a complete zip; download it again.") from error
-    _check_count(len(members), folder / file)
-    for member in sorted(members):
-        if not member.endswith("/") and not any(map(_is_clutter, member.split("/"))):
-            yield Source(file, member)
+    _check_count(len(entries), path)
+    unpacked = sum(entry.file_size for entry in entries)
+    if unpacked > max(ALWAYS_UNPACKED, MAX_PACKING * path.stat().st_size):
+        raise InputError(
+            f"{file} would unpack to {unpacked / 1e9:.1f} GB, far more than photographs do."
+        )
+    names = (entry.filename for entry in entries if not entry.is_dir())
+    return sorted(name for name in names if not any(map(_is_clutter, name.split("/"))))
 
 
 @lru_cache(maxsize=16)

@@ -53,7 +53,8 @@ def figure(values: list[Any], interval: bool = True) -> str:
     value, low, high = values
     if value is None:
         return "–"
-    return f"{value:.3f} ({low:.3f} to {high:.3f})" if interval else f"{value:.3f}"
+    # A few cases that all went one way resample to a single value, which is not certainty.
+    return f"{value:.3f} ({low:.3f} to {high:.3f})" if interval and low < high else f"{value:.3f}"
 
 
 def is_clear(difference: list[Any]) -> bool:

@@ -30,7 +30,7 @@ class Curve:
     windows: list[Window]
     area: NDArray[np.float64]  # the share of the frame that those windows really cover
     probability: NDArray[np.float64]  # of the class that the judge gave the unedited image
-    unchanged: NDArray[np.bool_]  # whether that class is still the likeliest
+    unchanged: NDArray[np.float64]  # 1 where that class is still the likeliest
 
 
 def masking_curve(judge: Subject, guide: Subject, method: str, protocol: Protocol) -> Curve:
@@ -53,7 +53,7 @@ def masking_curve(judge: Subject, guide: Subject, method: str, protocol: Protoco
         windows,
         np.array([(mask ^ protocol.keep).mean() for mask in masks]),
         card.calibration.probabilities(logits)[:, followed],
-        logits.argmax(1) == followed,
+        (logits.argmax(1) == followed).astype(float),
     )
 
 

@@ -8,7 +8,7 @@ from engine.errors import InputError
 from engine.explain.heatmap import pixel_centres
 from engine.fidelity.windows import Mask, sample_mask
 
-FILLS = {"mean": "Neutral grey", "skin": "Skin colour", "blur": "Blur", "black": "Black"}
+FILLS = {"mean": "Mean colour", "skin": "Skin colour", "blur": "Blur", "black": "Black"}
 BLUR_SIGMA = 10  # pixels of a 224-pixel frame
 
 

@@ -26,7 +26,7 @@ def window_scores(heatmap: Heatmap) -> Floats:
     return window_sums(heatmap.resized(LOCAL_INPUT, LOCAL_INPUT))
 
 
-def pick(scores: Floats, count: int, overlap: bool) -> list[Window]:
+def pick(scores: NDArray[np.floating], count: int, overlap: bool) -> list[Window]:
     """The best windows first. Without overlap there may be fewer than `count`."""
     chosen: list[Window] = []
     for flat in np.argsort(-scores, axis=None, kind="stable"):

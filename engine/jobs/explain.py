@@ -35,7 +35,8 @@ def explain_files(
     track: Track = silent,
 ) -> Explanations:
     """Write `<image>.<method>.png` and `.npz` into `out`. docs/methods.md lists the arrays."""
-    found, result = find_images(paths), Explanations()
+    result = Explanations()
+    found = find_images(paths, result.failed)
     model = model if isinstance(model, Model) else load_model(model)
     card, chosen = model.card, methods.get_method(method, model.card)
     for name in filter(None, (target, versus)):

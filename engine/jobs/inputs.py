@@ -13,15 +13,17 @@ Paths = Path | str | Iterable[Path | str]
 Found = dict[str, tuple[Path, sources.Source]]
 
 
-def find_images(paths: Paths) -> Found:
+def find_images(paths: Paths, problems: dict[str, str]) -> Found:
     """By id. A file that is named outright is taken whatever its extension."""
-    found = {}
+    found: Found = {}
     for path in map(Path, [paths] if isinstance(paths, Path | str) else paths):
         folder, files = sources.walk(path)
-        inside = [source for file in files for source in sources.expand(folder, file)]
+        unopened: list[str] = []
+        inside = sources.expand(folder, files, unopened)
         photos = [s for s in inside if is_photo(s) or (path.is_file() and not s.member)]
         if not photos:
-            raise InputError(f"{path} holds no images.")
+            raise InputError(next(iter(unopened), f"{path} holds no images."))
+        problems.update({f"{path} ({n})": cause for n, cause in enumerate(unopened, 1)})
         found |= {os.path.normpath(folder / source.path): (folder, source) for source in photos}
     if not found:
         raise InputError("No images were given.")

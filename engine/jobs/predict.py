@@ -44,12 +44,12 @@ def predict_files(
     Images that are out of scope keep their rows. They and the unreadable ones are listed in
     `<out>.flags.csv`.
     """
-    if out is not None and (Path(out).is_dir() or Path(out).suffix.lower() != ".csv"):
-        raise InputError(f"{out} must be the name of a .csv file.")
-    found = find_images(paths)
+    if out is not None:
+        _check_destination(Path(out))
+    unreadable: dict[str, str] = {}
+    found = find_images(paths, unreadable)
     loaded = model if isinstance(model, Model) else load_model(model)
     ids: list[str] = []
-    unreadable: dict[str, str] = {}
 
     def subjects() -> Iterator[Subject]:
         for name, photo in decoded(found, unreadable):
@@ -64,6 +64,19 @@ def predict_files(
     if out is not None:
         _write(result, loaded.card.classes, Path(out))
     return result
+
+
+def _check_destination(out: Path) -> None:
+    """Earlier predictions may be replaced; a sheet of labels, even a one-hot one, may not."""
+    if out.is_dir() or out.suffix.lower() != ".csv":
+        raise InputError(f"{out} must be the name of a .csv file.")
+    if out.exists() and out.stat().st_size:
+        try:
+            values = pd.read_csv(out, index_col="image", nrows=100).to_numpy(float)
+        except ValueError:
+            values = np.zeros(0)
+        if not ((values > 0) & (values < 1)).any():
+            raise InputError(f"{out} exists and is not a file of predictions; choose another name.")
 
 
 def _write(result: Predictions, classes: Sequence[str], out: Path) -> None:

@@ -31,7 +31,7 @@ class Card:
         def tuples(name: str) -> dict[str, Any]:
             return {k: tuple(v) if isinstance(v, list) else v for k, v in fields[name].items()}
 
-        nested = {
+        nested: dict[str, Any] = {
             "network": NetworkSpec(**tuples("network")),
             "preprocessing": Preprocessing(**tuples("preprocessing")),
             "calibration": Calibration(**fields["calibration"]),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from engine.data.preprocessing import Pixels, Preprocessing
 from engine.devices import best_device
@@ -39,11 +39,11 @@ class Outputs(NamedTuple):
 
 class Classifier:
     def __init__(
-        self, card: Card, network: nn.Module, familiarity: scope.Familiarity | None = None
+        self, card: Card, network: Any, familiarity: scope.Familiarity | None = None
     ) -> None:
         """Takes `network` over, and changes it for speed."""
         self.card, self.familiarity, self.device = card, familiarity, best_device()
-        self.network: Any = network.eval().requires_grad_(False)
+        self.network = network.eval().requires_grad_(False)
         self.local: LocalNetwork | None = None
         if card.network.is_local:
             self.local = LocalNetwork(self.network).to(self.device)

@@ -81,8 +81,14 @@ class FusedLinear(nn.Module):
         if self._packed is None:
             rows = x.numel() // x.shape[-1]
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, rows)
-        after = ("gelu", [], "none") if self.gelu else ("none", [], "")
+        after: tuple[Any, ...] = ("gelu", [], "none") if self.gelu else ("none", [], "")
         return torch.ops.mkldnn._linear_pointwise(x, self._packed, self.bias, *after)
+
+
+def fused_shortcut(block: Any) -> FusedConv | None:
+    """A residual block's projection, if it has one."""
+    projection = block.downsample
+    return FusedConv.of(projection[0], projection[1], relu=False) if projection else None
 
 
 class FusedBottleneck(nn.Module):
@@ -93,7 +99,7 @@ class FusedBottleneck(nn.Module):
         self.enter = FusedConv.of(block.conv1, block.bn1, relu=True)
         self.middle = FusedConv.of(block.conv2, block.bn2, relu=True)
         self.leave = FusedConv.of(block.conv3, block.bn3, relu=True)
-        self.shortcut = block.downsample and FusedConv.of(*block.downsample[:2], relu=False)
+        self.shortcut = fused_shortcut(block)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.leave(self.middle(self.enter(x)), self.shortcut(x) if self.shortcut else x)

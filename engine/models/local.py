@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from engine.models.bagnet import BagNet, Block
 from engine.models.ect_bofm import EctBofm
-from engine.models.fused import FusedConv
+from engine.models.fused import FusedConv, fused_shortcut
 from engine.models.spec import WINDOW
 
 STRIP_VALUES = 6_000_000  # the dense pass works on strips of about this size, to stay in cache
@@ -24,8 +24,7 @@ class FoldedBlock(nn.Module):
         super().__init__()
         convs = [FusedConv.of(conv, norm, relu=True) for conv, norm in block.pairs()]
         self.inner, self.last = nn.ModuleList(convs[:-1]), convs[-1]
-        projection = block.downsample
-        self.projection = projection and FusedConv.of(projection[0], projection[1], relu=False)
+        self.projection = fused_shortcut(block)
         self.stride, self.offset = block.stride, block.shortcut_offset
         self.reach = sum(conv.kernel - 1 for conv in convs)
 

@@ -80,7 +80,7 @@ class Notes:
             dict(zip(Note.__dataclass_fields__, row, strict=True))
             for row in self._database.rows(query, *values)
         ]
-        return [Note(**row | {"tags": tuple(json.loads(row["tags"]))}) for row in rows]
+        return [Note(tags=tuple(json.loads(row.pop("tags"))), **row) for row in rows]
 
     def save_blind_diagnosis(self, reviewer: str, image: str, case_id: str, label: str) -> None:
         """The first answer stands: a second would not be blind."""

@@ -1,6 +1,7 @@
 """The training loop. Every step is seeded by its number, so a resumed run ends the same."""
 
 import copy
+import io
 import logging
 import math
 import os
@@ -20,7 +21,7 @@ from engine.devices import has_fast_bfloat16
 from engine.errors import InputError
 from engine.evaluation.calibration import softmax
 from engine.evaluation.metrics import overall
-from engine.files import replacing
+from engine.files import write_bytes
 from engine.models.classifier import as_tensor
 from engine.progress import Track
 from engine.store import runs
@@ -156,6 +157,8 @@ class Trainer:
 
     def _save(self) -> None:
         state = {name: part.state_dict() for name, part in self._stateful().items()}
-        with replacing(self.folder / runs.CHECKPOINT) as scratch, scratch.open("wb") as stream:
-            torch.save(state | {"progress": vars(self.progress)}, stream)
+        # Through memory, since torch would report a full disk as an obscure error of its own.
+        content = io.BytesIO()
+        torch.save(state | {"progress": vars(self.progress)}, content)
+        write_bytes(self.folder / runs.CHECKPOINT, content.getbuffer())
         runs.save_history(self.folder, self.progress.history)

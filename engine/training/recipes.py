@@ -133,7 +133,7 @@ _PLAIN = Recipe(
     average_over=0.0,
     near_identity=False,
 )
-# ECT-BoFM, section 4.1. BagNet's weights are reported to suffer in half precision.
+# ECT-BoFM, section 4.1.
 _ECT_PAPER = replace(
     _PLAIN,
     name="ect-bofm-paper",
@@ -148,7 +148,6 @@ _ECT_PAPER = replace(
     final_learning_rate=0.0,
     warmup=0.0,
     weight_decay=5e-4,
-    mixed_precision=False,
     sam_share=0.5,
 )
 # MaLafFormer, section 4.2. It crops to 224 without saying from what; this takes 256.
@@ -180,7 +179,6 @@ def _baseline(paper: Recipe, name: str, backbone: str) -> Recipe:
         pretrained=True,
         sam_share=0.0,
         drop_path=0.0,
-        mixed_precision=True,
     )
 
 

@@ -12,6 +12,7 @@ from engine.data import images
 from engine.data.catalog import read_dataset
 from engine.devices import best_device
 from engine.errors import InputError
+from engine.files import remove_scratch
 from engine.progress import Track, silent
 from engine.store import runs
 from engine.store.formats import read_json, write_json
@@ -42,6 +43,7 @@ def train(
     out.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(out / ".lock", blocking=False):
+            remove_scratch(out)
             run = _claim(out, recipe, prepared, device)
             name = Workspace().register(out)
             if not (out / CARD).exists():

@@ -38,7 +38,7 @@ def _interpolate(padded: NDArray[np.float64], offset: float) -> NDArray[np.float
     return result
 
 
-def lbp_histogram(plane: NDArray[np.uint8]) -> NDArray[np.float64]:
+def lbp_histogram(plane: NDArray[np.uint8]) -> NDArray[np.number]:
     """Counts of the 59 uniform patterns: 8 neighbours at radius 1."""
     padded = np.pad(plane, 1)
     wide = padded.astype(np.float64)
