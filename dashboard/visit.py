@@ -19,6 +19,8 @@ from engine.review.uploads import Uploads
 
 
 def header() -> None:
+    # One fixed place for progress, so that a bar never shifts or remounts the page.
+    st.session_state["progress"] = st.container(key="progress-bar").empty()
     with st.container(horizontal=True, vertical_alignment="center", key="masthead"):
         st.html('<span class="brand">Lesion<b>Lens</b></span>', width="content")
         shared = library.current().collection
@@ -123,7 +125,7 @@ def open_case(among: pd.Index) -> OpenCase:
 
 def track(items: Iterable[Item], total: int, label: str) -> Iterable[Item]:
     """A bar for slow work. Drawing it is also what lets a click interrupt that work."""
-    slot, drawn = st.empty(), time.monotonic()
+    slot, drawn = st.session_state["progress"], time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
         if time.monotonic() - drawn > 0.3:

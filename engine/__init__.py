@@ -20,6 +20,8 @@ _HOMES = {
     "masking_curve": "fidelity.curves",
     "precompute": "jobs.precompute",
     "predict_files": "jobs.predict",
+    "robustness": "fidelity.probes",
+    "stream_responses": "fidelity.probes",
     "train": "training.run",
 }
 __all__ = list(_HOMES)

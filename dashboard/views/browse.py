@@ -20,8 +20,7 @@ with bar:
         filter_bar.ready_lists()
     mapped = not visit.is_blind() and link.toggle("Map", "map")
     st.space("stretch")
-with st.container():
-    rows = visit.selection()
+rows = visit.selection()
 pages = max(-(-len(rows) // PAGE), 1)
 page = min(max(int((link.numbers("page") or (1,))[0]), 1), pages)
 with bar:

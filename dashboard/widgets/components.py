@@ -42,7 +42,7 @@ def viewer(scene: dict[str, Any], on_shapes: Callable[[list[str]], None] | None 
 
 
 def gallery(items: Sequence[dict[str, Any]], key: str, tile: int = 150) -> str | None:
-    """Items have a `value`, a `picture`, a `title`, `lines` and `flags`. Returns a clicked value."""
+    """Items have a `value`, `picture`, `title`, `lines` and `flags`. Returns a clicked value."""
     data = {"items": list(items), "tile": tile}
     return _component("gallery")(key=key, data=data, on_chosen_change=lambda: None).chosen
 

@@ -1,8 +1,10 @@
 """Ways to bring images in: upload, open a folder, download."""
 
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from dashboard import library, link, visit
 from dashboard.text import plain
@@ -23,7 +25,7 @@ def draw() -> None:
 def _upload() -> None:
     st.markdown("**Try your own photographs**")
     st.caption("They stay in this tab's session, lose their metadata, and are not written to disk.")
-    # A new key empties the widget, which makes Streamlit drop the original files.
+    # A new key empties the widget.
     batch = st.session_state.setdefault("upload-batch", 0)
     files = st.file_uploader(
         "Photographs",
@@ -37,6 +39,9 @@ def _upload() -> None:
             added.append(visit.uploads().add(file.name, file.getvalue()))
         except InputError as error:
             problems.append(str(error))
+        # Streamlit would keep the original, metadata and all, until the session ends.
+        context: Any = get_script_run_ctx()
+        context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
     if files:
         st.session_state.update({"upload-batch": batch + 1, "upload-problems": problems})
         if added and not problems:

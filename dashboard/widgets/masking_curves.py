@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import charts, link, readouts, visit
-from dashboard.text import plain
+from dashboard.text import percent, plain
 from dashboard.viewer import panels
 from dashboard.widgets import components
 from engine.data.labels import clinical_name
@@ -92,9 +92,10 @@ def _masked_picture(
         count = link.count("Patches", "patches", len(curve.windows), 10)
     filler = fill_frame(case.subject(judge).frame, protocol.fill, judge.card.preprocessing)
     photo = masked_photo(case.preview, protocol.mask(curve.windows[:count]), filler)
+    chance = percent(curve.probability[count])
     panel = {
         "title": f"{title}: {count} patches {'kept' if protocol.keep else 'removed'}",
-        "about": f"{curve.area[count]:.0%} of the frame; probability {curve.probability[count]:.0%}",
+        "about": f"{curve.area[count]:.0%} of the frame; probability {chance}",
     }
     components.viewer(panels.scene(case, [panel], photo=panels.picture(photo)))
 

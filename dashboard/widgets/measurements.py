@@ -103,8 +103,7 @@ def live() -> None:
 def _predicted(model: Model, selection: str) -> Scored:
     collection = visit.collection()
     cases = collection.scored(model).cases
-    with st.container():
-        collection.predict(model, cases.index[report.wanted(cases, selection)], visit.track)
+    collection.predict(model, cases.index[report.wanted(cases, selection)], visit.track)
     return collection.scored(model)
 
 

@@ -27,8 +27,7 @@ def main() -> None:
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # Looks sys.stderr up each time, since a progress bar swaps it.
-        print(self.format(record), file=sys.stderr)
+        say(record.getMessage())
 
 
 def _fail(message: str, status: int) -> None:

@@ -1,5 +1,6 @@
 """Opening a download as it is: images, with the labels and metadata that lie beside them."""
 
+import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -8,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from engine.data import images, sheets, sources
 from engine.data.dataset import MASK_COLUMNS, Dataset, Findings, case_table
-from engine.data.labels import known_code, parse_label, reconcile
+from engine.data.labels import known_code, parse_label, reconcile, squeeze
 from engine.data.sources import Source
 from engine.errors import InputError
 from engine.progress import Track, silent
@@ -143,6 +144,9 @@ def _read_sheets(
     by_name = defaultdict(list)
     for number, case in enumerate(cases):
         by_name[_key(stem(case["path"].rpartition("/")[2]))].append(number)
+    # Excel turns the id 007 into 7.
+    for name in [name for name in by_name if name.isdigit()]:
+        by_name.setdefault(name.lstrip("0") or "0", by_name[name])
     missing = set()
     for source in found:
         if not source.path.lower().endswith(sheets.SUFFIXES):
@@ -201,9 +205,9 @@ def _tidy(field: str, value: str) -> str:
     if field == "split":
         return _split_of(value) or value.lower()
     if field == "age":
-        return re.sub(r"\.0+$", "", value.replace(",", "."))
+        return value if math.isnan(age := sheets.parse_number(value)) else f"{age:g}"
     if field == "sex":
-        return {"m": "male", "f": "female"}.get(value.lower(), value.lower())
+        return {"m": "male", "f": "female"}.get(word := squeeze(value), word)
     return value.lower() if field == "site" else value
 
 

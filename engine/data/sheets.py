@@ -2,7 +2,7 @@
 
 import csv
 import io
-import re
+import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -40,7 +40,8 @@ COLUMNS = {
     "licence": "copyright_license",
 }
 _SPELLINGS = {field: [squeeze(name) for name in names.split()] for field, names in COLUMNS.items()}
-_TRUE, _FALSE = re.compile(r"1([.,]0*)?|true|yes|x"), re.compile(r"(0([.,]0*)?|false|no|)")
+_MARKS = {"true": 1, "yes": 1, "x": 1, "false": 0, "no": 0, "": 0}
+_PADDING = " \t\r\n\0\xa0\u200b\ufeff\u3000"
 
 Rows = Iterable[list[str]]
 
@@ -134,7 +135,7 @@ def _is_header(row: list[str]) -> bool:
 def _records(place: str, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> list[Record]:
     fields, classes = _columns(header)
     fields["image"] = fields["image"][:1]
-    label_of, is_marked = cache(parse_label), cache(_is_marked)
+    label_of, mark_of = cache(parse_label), cache(_mark)
     records = []
     for number, row in rows:
         if row == header or not any(row):
@@ -142,17 +143,20 @@ def _records(place: str, header: list[str], rows: Iterable[tuple[int, list[str]]
         if number > MAX_ROWS:
             raise InputError(f"{place} has more than {MAX_ROWS:,} rows.")
         here = f"{place} row {number}"
-        cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
+        cells = [cell.strip(_PADDING) for cell in row] + [""] * (len(header) - len(row))
         if any(cells[len(header) :]):
             raise InputError(f"{here} has more cells than the header; quote values with commas.")
         values = {field: cells[i] for field, at in fields.items() for i in at[::-1] if cells[i]}
         if "image" not in values:
             continue
         labels = {label_of(values.pop("label", ""))} - {""}
-        marks = {code: is_marked(cells[i]) for i, code in classes.items()}
-        if None in marks.values():
-            raise NotLabels(f"{here} has a class column that is neither 0 nor 1.")
-        labels |= {code for code, marked in marks.items() if marked}
+        marks = {code: mark_of(cells[i]) for i, code in classes.items()}
+        if any(0 < mark < 1 for mark in marks.values()):
+            raise NotLabels(f"{here} holds probabilities, not labels.")
+        for code, mark in marks.items():
+            if mark not in (0, 1):
+                raise InputError(f"{here} has neither 0 nor 1 under {code}.")
+        labels |= {code for code, mark in marks.items() if mark}
         # A row with two labels becomes two records, which the catalog finds contradictory.
         records += [Record(here, values | {"label": label}) for label in sorted(labels)]
         if not labels:
@@ -160,7 +164,13 @@ def _records(place: str, header: list[str], rows: Iterable[tuple[int, list[str]]
     return records
 
 
-def _is_marked(cell: str) -> bool | None:
-    if _TRUE.fullmatch(cell.lower()):
-        return True
-    return False if _FALSE.fullmatch(cell.lower()) else None
+def _mark(cell: str) -> float:
+    return _MARKS[cell.lower()] if cell.lower() in _MARKS else parse_number(cell)
+
+
+def parse_number(cell: str) -> float:
+    """With a decimal point or comma; NaN if it is no number. No value here reaches 1,000."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan

@@ -65,14 +65,15 @@ def _paper(name: str, title: str, stream: Stream | None, reading: str) -> Method
 
 
 _SIGNS = "Yellow speaks for the class and blue against it"
+_OWN = "scaled to this image's own range"
 _GATED = (
-    "Each patch's score times its {} gate. Both streams share that score, so their maps look alike."
+    "Each patch's score times its {} gate. The streams share that score, so their maps look alike."
 )
 _TABLE = (
     _evidence("evidence", "Evidence", None, f"{_SIGNS}; averaged, the patches give its score."),
     _evidence("evidence-cti", "Colour-texture evidence", "cti", f"{_SIGNS}, in this stream."),
     _evidence("evidence-ei", "Edge evidence", "ei", f"{_SIGNS}, in this stream."),
-    _paper("overall", "Overall", None, "Brighter patches count more for the class; scaled to this image's own range."),
+    _paper("overall", "Overall", None, f"Brighter patches count more for the class; {_OWN}."),
     _paper("cti", "Colour-texture", "cti", _GATED.format("colour-texture")),
     _paper("ei", "Edge", "ei", _GATED.format("edge")),
     Method(
@@ -82,7 +83,7 @@ _TABLE = (
     ),
     Method(
         "gradcam", "Grad-CAM", "anything", False, "logits a cell",
-        "Brighter areas raise the class's score; scaled to this image's own range.",
+        f"Brighter areas raise the class's score; {_OWN}.",
         cam.grad_cam, floor=1e-5,
     ),
     Method(

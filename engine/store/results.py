@@ -98,3 +98,8 @@ class Results:
         """By image. Only for small items."""
         query = "SELECT image, content FROM items WHERE model=? AND settings=?"
         return dict(self._database.rows(query, _revised(model), settings))
+
+    def size(self) -> int:
+        """In bytes."""
+        query = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
+        return self._database.rows(query)[0][0]

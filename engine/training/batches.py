@@ -24,8 +24,11 @@ class Batches(Dataset[Batch]):
         labels: NDArray[np.int64],
         groups: NDArray[np.int64],
         recipe: Recipe,
+        rank: int = 0,
+        ranks: int = 1,
     ) -> None:
         self.frames, self.labels, self.recipe = frames, labels, recipe
+        self.rank, self.ranks = rank, ranks  # each process takes its share of a batch
         self.per_epoch = max(len(frames) // recipe.batch_size, 1)
         self.steps = max(round(recipe.epochs * self.per_epoch), 1)
         # A lesion photographed four times is drawn twice as often as one photographed once.
@@ -47,10 +50,10 @@ class Batches(Dataset[Batch]):
 
     def __getitem__(self, step: int) -> Batch:
         recipe, fit = self.recipe, self.recipe.preprocessing
-        rng = np.random.default_rng([recipe.seed, 1, step])
+        rng = np.random.default_rng([recipe.seed, 1, step, self.rank])
         cropped = recipe.crop and step < recipe.crop_until * self.steps
         side = recipe.crop if cropped and recipe.crop else fit.input_size
-        chosen = self.draw(step)
+        chosen = self.draw(step)[self.rank :: self.ranks]
         images = [augment(self.frames[i], recipe.augmentation, fit, side, rng) for i in chosen]
         batch = {"images": as_tensor(images, fit), "labels": torch.from_numpy(self.labels[chosen])}
         if recipe.network.architecture == "ect-bofm":

@@ -30,6 +30,7 @@ from engine.training.data import Part, TrainingData
 from engine.training.objective import Objective, build_optimiser, learning_rate
 from engine.training.psam import psam_gradients
 from engine.training.recipes import Recipe
+from engine.training.team import Team
 
 log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 120
@@ -46,13 +47,14 @@ class Progress:
 
 
 class Trainer:
-    def __init__(
-        self, recipe: Recipe, data: TrainingData, folder: Path, device: torch.device
-    ) -> None:
-        self.recipe, self.data, self.folder, self.device = recipe, data, folder, device
+    def __init__(self, recipe: Recipe, data: TrainingData, folder: Path, team: Team) -> None:
+        self.recipe, self.data, self.folder, self.team = recipe, data, folder, team
+        self.device = device = team.device
         checkpoint = folder / runs.CHECKPOINT
         lesions = related_groups(data.train.cases, ("lesion",)).to_numpy()
-        self.batches = Batches(data.train.frames, data.train.labels, lesions, recipe)
+        self.batches = Batches(
+            data.train.frames, data.train.labels, lesions, recipe, team.rank, team.size
+        )
         torch.manual_seed(recipe.seed)
         self.objective = Objective(recipe, len(data.classes), fresh=not checkpoint.exists())
         self.objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -65,23 +67,28 @@ class Trainer:
             for name, part in self._stateful().items():
                 part.load_state_dict(saved[name])
             self.progress = Progress(**saved["progress"])
+        self.loss = team.synchronised(self.objective)
 
     def run(self, track: Track) -> dict[str, Tensor]:
         """Train to the end and return the weights to keep."""
         progress, total = self.progress, len(self.batches)
         steps = range(0 if progress.stopped_early else total)[progress.step :]
         # On a CPU the cores are better spent on the network than on loader processes.
-        workers = 0 if self.device.type == "cpu" else min((os.cpu_count() or 1) - 1, 12)
+        workers = (
+            0 if self.device.type == "cpu" else min((os.cpu_count() or 1) // self.team.size, 12)
+        )
         loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
         saved_at = counted_to = time.monotonic()
         for batch in track(loader, len(steps), "Training"):
             self.step({name: tensor.to(self.device) for name, tensor in batch.items()})
             epoch_ended = progress.step % self.batches.per_epoch == 0 or progress.step == total
             if epoch_ended:
-                self._validate()
+                if self.team.leads:
+                    self._validate()
+                progress.stopped_early = self.team.from_leader(progress.stopped_early)
             now = time.monotonic()
             progress.seconds, counted_to = progress.seconds + now - counted_to, now
-            if epoch_ended or now - saved_at > CHECKPOINT_SECONDS:
+            if self.team.leads and (epoch_ended or now - saved_at > CHECKPOINT_SECONDS):
                 self._save()
                 saved_at = now
             if progress.stopped_early:
@@ -112,7 +119,7 @@ class Trainer:
 
     def _backward(self, batch: Batch) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
-            loss = self.objective(batch)
+            loss = self.loss(batch)
         loss.backward()
         return loss.detach()
 

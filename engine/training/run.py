@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import torch
 
 from engine.data import images
 from engine.data.catalog import read_dataset
-from engine.devices import best_device
 from engine.errors import InputError
 from engine.files import remove_scratch
 from engine.progress import Track, silent
@@ -23,6 +21,7 @@ from engine.training.data import TrainingData, prepare
 from engine.training.export import export
 from engine.training.loop import Trainer
 from engine.training.recipes import Recipe, get_recipe
+from engine.training.team import Team
 
 
 def train(
@@ -36,31 +35,48 @@ def train(
     recipe.check()
     if (out / CARD).exists() and not (out / runs.SETTINGS).exists():
         raise InputError(f"{out} already holds a model; choose another folder.")
-    device = best_device()
+    team = Team.join()
+    if recipe.batch_size % team.size:
+        raise InputError(
+            f"A batch of {recipe.batch_size} does not divide among {team.size} processes."
+        )
     dataset = read_dataset(Path(data), track)
     dataset.findings.warn()
     prepared = prepare(dataset, recipe, track)
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(out / ".lock", blocking=False):
-            remove_scratch(out)
-            run = _claim(out, recipe, prepared, device)
-            name = Workspace().register(out)
-            if not (out / CARD).exists():
-                trainer = Trainer(recipe, prepared, out, device)
-                state, progress = trainer.run(track), trainer.progress
-                about = {key: run[key] for key in ("recipe", "commit", "hardware")} | {
-                    "seed": recipe.seed,
-                    "minutes": round(progress.seconds / 60, 1),
-                    "history": progress.history,
-                }
-                export(state, recipe, prepared, about, out, track)
-    except filelock.Timeout as error:
-        raise InputError(f"Another process is training in {out}.") from error
-    return StoredModel(out, name)
+    if team.leads:
+        out.mkdir(parents=True, exist_ok=True)
+        try:
+            with filelock.FileLock(out / ".lock", blocking=False):
+                name = _lead(recipe, prepared, out, team, track)
+        except filelock.Timeout as error:
+            raise InputError(f"Another process is training in {out}.") from error
+        return StoredModel(out, team.from_leader(name))
+    if team.from_leader(None):
+        Trainer(recipe, prepared, out, team).run(silent)
+    return StoredModel(out, team.from_leader(None))
 
 
-def _claim(out: Path, recipe: Recipe, data: TrainingData, device: torch.device) -> dict[str, Any]:
+def _lead(recipe: Recipe, data: TrainingData, out: Path, team: Team, track: Track) -> str:
+    remove_scratch(out)
+    run, name = _claim(out, recipe, data, team), Workspace().register(out)
+    if team.from_leader(not (out / CARD).exists()):
+        trainer = Trainer(recipe, data, out, team)
+        state, progress = trainer.run(track), trainer.progress
+        # A card gets shared, so it names a starting file without its folder.
+        start = recipe.initial_weights and Path(recipe.initial_weights).name
+        about = {
+            "recipe": run["recipe"] | {"initial_weights": start},
+            "seed": recipe.seed,
+            "commit": run["commit"],
+            "hardware": run["hardware"],
+            "minutes": round(progress.seconds / 60, 1),
+            "history": progress.history,
+        }
+        export(state, recipe, data, about, out, track)
+    return name
+
+
+def _claim(out: Path, recipe: Recipe, data: TrainingData, team: Team) -> dict[str, Any]:
     """Record a new run's settings, or check that an old run has these very ones."""
     parts = (data.train, data.validation)
     listing = "".join("".join(part.cases["digest"] + part.cases["label"]) + "|" for part in parts)
@@ -70,11 +86,17 @@ def _claim(out: Path, recipe: Recipe, data: TrainingData, device: torch.device) 
     }
     path = out / runs.SETTINGS
     if not (out / runs.CHECKPOINT).exists() and not (out / CARD).exists():
-        origin = {"commit": provenance.source_commit(), "hardware": provenance.hardware(device)}
+        origin = {
+            "commit": provenance.source_commit(),
+            "hardware": provenance.hardware(team.device)
+            + (f" × {team.size}" if team.size > 1 else ""),
+        }
         write_json(path, runs.FORMAT, wanted | origin)
     saved = read_json(path, runs.FORMAT)
-    for key, value in wanted.items():
-        if saved[key] != value:
-            other = "other data" if key == "data" else "another recipe"
+    # A field that recipes gained after the run began counts as having had its default.
+    defaults = json.loads(json.dumps(asdict(Recipe(recipe.name, recipe.network))))
+    saved["recipe"] = defaults | saved["recipe"]
+    for key, other in (("recipe", "another recipe"), ("data", "other data")):
+        if saved[key] != wanted[key]:
             raise InputError(f"{out} holds a run with {other}; choose another folder.")
     return saved

@@ -1,0 +1,105 @@
+"""How a model responds to edits that should, or should not, matter. On its validation lesions."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from engine.data.preprocessing import Pixels, through_jpeg
+from engine.errors import InputError
+from engine.evaluation import report
+from engine.evaluation.predictions import scored
+from engine.explain.heatmap import Target
+from engine.explain.local_maps import paper_map, weigh
+from engine.model import Model
+from engine.progress import Track, silent
+from engine.store.workspace import Workspace
+from engine.training.augment import blur, recolour, relight
+
+Edit = Callable[[Pixels, np.random.Generator], Pixels]
+
+
+def _enlarged(photo: Pixels, size: tuple[int, int], method: Image.Resampling) -> Pixels:
+    return np.asarray(Image.fromarray(photo).resize(size, method))
+
+
+def _reframed(photo: Pixels, _: np.random.Generator) -> Pixels:
+    down, across = photo.shape[0] // 20, photo.shape[1] // 20
+    return np.ascontiguousarray(photo[: -2 * down, across:-across])
+
+
+EDITS: dict[str, Edit] = {
+    "600×450, Lanczos": lambda p, _: _enlarged(p, (600, 450), Image.Resampling.LANCZOS),
+    "1024×768, bicubic, JPEG 75": lambda p, _: through_jpeg(
+        _enlarged(p, (1024, 768), Image.Resampling.BICUBIC), 75
+    ),
+    "other lighting": lambda p, rng: relight(p, 0.7, rng),
+    "a tenth cropped off": _reframed,
+    "mirrored": lambda p, _: np.asarray(cv2.flip(p, 1)),
+}
+
+
+def _validation(
+    model: Model, data: Path | str, most: int, track: Track
+) -> Iterator[tuple[Pixels, str]]:
+    workspace = Workspace()
+    dataset = workspace.dataset(data, track)
+    cases = scored(model, dataset.cases, workspace.results).cases
+    cases = cases[report.wanted(cases, "validation")].sort_values("digest")[:most]
+    if cases.empty:
+        raise InputError(f"{data} has none of {model.name}'s validation images; evaluate it first.")
+    for case in track(cases.itertuples(), len(cases), "Probing"):
+        yield dataset.photo(case), case.truth
+
+
+def robustness(
+    model: Model, data: Path | str, most: int = 300, *, track: Track = silent
+) -> dict[str, dict[str, float]]:
+    """For each of EDITS: how often the class stays the same, and the change in accuracy."""
+    rng, same, right = np.random.default_rng(0), [], []
+    for photo, truth in _validation(model, data, most, track):
+        versions = [photo, *(edit(photo, rng) for edit in EDITS.values())]
+        subjects = model.predict_together(map(model.subject, versions))
+        answers = np.array([subject.prediction.predicted for subject in subjects])
+        same.append(answers == answers[0])
+        right.append(answers == model.class_index(truth))
+    agreement, accuracy = np.mean(same, axis=0), np.mean(right, axis=0)
+    return {
+        name: {
+            "same_class": float(agreement[i]),
+            "accuracy_change": float(accuracy[i] - accuracy[0]),
+        }
+        for i, name in enumerate(EDITS, 1)
+    }
+
+
+def stream_responses(
+    model: Model, data: Path | str, most: int = 300, *, track: Track = silent
+) -> dict[str, float]:
+    """Medians over images: how alike the two streams' maps are, and how each answers an edit.
+
+    A response is the size of the change in a stream's evidence, relative to the evidence's own.
+    """
+    if not model.card.network.is_local or len(model.card.network.streams) != 2:
+        raise InputError(f"{model.name} does not have a colour-texture and an edge stream.")
+    rng, rows = np.random.default_rng(0), []
+    for photo, _ in _validation(model, data, most, track):
+        subject = model.subject(photo)
+        target = Target(subject.prediction.predicted)
+        evidence = weigh(subject.prediction.cells, target).reshape(2, -1)
+        papers = [paper_map(subject, target, False, stream).ravel() for stream in ("cti", "ei")]
+        row = {
+            "evidence_correlation": np.corrcoef(evidence)[0, 1],
+            "paper_map_correlation": np.corrcoef(papers)[0, 1],
+        }
+        for name, edited in (
+            ("colour", recolour(subject.frame, rng)),
+            ("blur", blur(subject.frame, 1.5)),
+        ):
+            after = weigh(model.subject(edited).prediction.cells, target).reshape(2, -1)
+            response = np.linalg.norm(after - evidence, axis=1) / np.linalg.norm(evidence, axis=1)
+            row |= {f"cti_to_{name}": response[0], f"ei_to_{name}": response[1]}
+        rows.append(row)
+    return {name: float(np.median([row[name] for row in rows])) for name in rows[0]}
