@@ -1,0 +1,43 @@
+# Sourced by the other scripts: finds the checkout, and installs into .venv what has changed.
+set -euo pipefail
+root="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
+python="$root/.venv/bin/python"
+
+# once NAME FILE... -- COMMAND...: run the command unless it has succeeded on these very files.
+once() {
+  local stamp="$root/.venv/.$1" files=()
+  shift
+  while [ "$1" != -- ]; do files+=("$root/$1"); shift; done
+  shift
+  local wanted
+  wanted="$(cat "${files[@]}" | cksum)"
+  if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
+    "$@" >&2
+    echo "$wanted" > "$stamp"
+  fi
+}
+
+pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@"; }
+
+install_product() {
+  echo "Installing LesionLens into .venv. The first time takes a few minutes."
+  pip_install -r "$root/requirements.txt"
+  pip_install --no-deps --editable "$root"
+}
+
+for_development() {
+  once test-tools tests/requirements.txt -- pip_install -r "$root/tests/requirements.txt"
+  if ! command -v chromium >/dev/null && ! command -v chromium-browser >/dev/null; then
+    if [ "$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release; then
+      (apt-get update -qq && apt-get install -qq -y chromium) >&2
+    else
+      "$python" -m playwright install --with-deps chromium >&2
+    fi
+  fi
+}
+
+if [ ! -x "$root/.venv/bin/pip" ]; then
+  "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "LesionLens needs Python 3.11 or newer; set PYTHON to one.")'
+  "${PYTHON:-python3}" -m venv "$root/.venv"
+fi
+once product requirements.txt pyproject.toml -- install_product

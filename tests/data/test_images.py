@@ -1,0 +1,147 @@
+import io
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pillow_heif
+import pydicom
+import pytest
+import tifffile
+from PIL import Image, ImageCms
+
+from engine import InputError
+from engine.data import images
+from engine.data.catalog import read_dataset
+from engine.data.preprocessing import Preprocessing
+
+
+def saved(image, kind, **options):
+    buffer = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(
+        buffer, kind, **options
+    )
+    return buffer.getvalue()
+
+
+def dicom(pixels, bits=8):
+    record = pydicom.Dataset()
+    record.SOPClassUID = pydicom.uid.DermoscopicPhotographyImageStorage
+    record.PatientName = "Secret^Patient"
+    record.set_pixel_data(pixels, "RGB", bits)
+    buffer = io.BytesIO()
+    record.save_as(buffer, enforce_file_format=True)
+    return buffer.getvalue()
+
+
+def deep_tiff(pixels):
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, pixels.astype(np.uint16) * 257, photometric="rgb")
+    return buffer.getvalue()
+
+
+def srgb_profile():
+    return ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+
+
+LOSSLESS = {
+    "png": lambda p: saved(p, "PNG"),
+    "bmp": lambda p: saved(p, "BMP"),
+    "tiff": lambda p: saved(p, "TIFF"),
+    "webp": lambda p: saved(p, "WEBP", lossless=True, method=0),
+    "alpha": lambda p: saved(Image.fromarray(p).convert("RGBA"), "PNG"),
+    "16-bit png": lambda p: cv2.imencode(".png", p[..., ::-1].astype(np.uint16) * 257)[1].tobytes(),
+    "16-bit tiff": deep_tiff,
+    "cmyk": lambda p: saved(Image.fromarray(p).convert("CMYK"), "TIFF"),
+    "srgb profile": lambda p: saved(p, "PNG", icc_profile=srgb_profile()),
+    "dicom": dicom,
+    "12-bit dicom": lambda p: dicom(p.astype(np.uint16) << 4, 12),
+}
+
+
+@pytest.mark.parametrize("form", LOSSLESS)
+def test_a_photograph_is_the_same_in_every_form(photo, form):
+    np.testing.assert_array_equal(images.decode(LOSSLESS[form](photo), "wrong.jpg"), photo)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize(("tag", "turns"), [(3, 2), (6, 1), (8, 3)])
+def test_exif_rotation_is_applied(photo, kind, tag, turns):
+    exif = Image.Exif()
+    exif[0x0112] = tag
+    content = saved(np.rot90(photo, turns).copy(), kind, exif=exif)
+    np.testing.assert_array_equal(images.decode(content, "x"), photo)
+
+
+def test_lossy_forms_keep_their_colours(photo):
+    heic = io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(photo)).save(heic, quality=90)
+    picture = Image.fromarray(photo)
+    cmyk, palette = (
+        saved(picture.convert("CMYK"), "JPEG", quality=95),
+        saved(picture.quantize(), "PNG"),
+    )
+    for content in (heic.getvalue(), cmyk, palette):
+        assert np.abs(images.decode(content, "x").astype(int) - photo).mean() < 2.5
+
+
+def test_a_colour_profile_is_honoured(photo):
+    profile = bytearray(srgb_profile())  # with red and blue exchanged, though it is still "sRGB"
+    red, blue = profile.index(b"rXYZ"), profile.index(b"bXYZ")
+    profile[red], profile[blue] = ord("b"), ord("r")
+    decoded = images.decode(saved(photo[..., ::-1].copy(), "PNG", icc_profile=bytes(profile)), "x")
+    assert np.abs(decoded.astype(int) - photo).max() <= 1
+
+
+def test_erased_pixels_stay_erased(photo):
+    alpha = np.full(photo.shape[:2], 255, np.uint8)
+    alpha[:50] = 0
+    decoded = images.decode(saved(np.dstack([photo, alpha]), "PNG"), "x")
+    assert not decoded[:50].any() and (decoded[50:] == photo[50:]).all()
+
+
+def claiming_size(side):
+    content = bytearray(saved(np.zeros((64, 64, 3), np.uint8), "PNG"))
+    content[16:24] = struct.pack(">II", side, side)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    return bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda p: saved(p[..., 0], "JPEG"), "greyscale"),
+        (lambda p: saved(p[:20, :20], "PNG"), "too small"),
+        (lambda p: saved(p, "JPEG")[:9000], "truncated"),
+        (lambda p: saved(p, "PNG")[:9000], "truncated"),
+        (lambda p: dicom(p)[:9000], "truncated"),
+        (lambda p: b"", "not a JPEG"),
+        (lambda p: claiming_size(10_000), "megapixels"),
+        (lambda p: claiming_size(60_000), "megapixels"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_bad_image_names_its_cause(photo, make, cause):
+    with pytest.raises(InputError, match=f"^scan.jpg .*{cause}"):
+        images.decode(make(photo), "scan.jpg")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_damage_is_either_harmless_or_an_input_error(photo, seed):
+    rng = np.random.default_rng(seed)
+    content = bytearray(saved(photo[:90, :90], ["JPEG", "PNG", "WEBP", "BMP"][seed % 4]))
+    for position in rng.integers(0, min(len(content), 400), 4):
+        content[position] = rng.integers(256)
+    try:
+        assert images.decode(bytes(content), "x").shape[2] == 3
+    except InputError as error:
+        assert "\n" not in str(error)
+
+
+def test_originals_reduce_to_exactly_their_training_copies(real):
+    originals = read_dataset(real / "originals")
+    assert len(originals.cases) == 21
+    for case in originals.cases.itertuples():
+        copy = (real / "isic2018" / "ISIC2018_Task3_Test_Input" / f"{case.id}.jpg").read_bytes()
+        reduced = Preprocessing().reduce(originals.photo(case))
+        np.testing.assert_array_equal(reduced, images.decode(copy, case.id))

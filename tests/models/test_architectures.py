@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from torch.nn import functional as F
+
+from engine import InputError
+from engine.models import weights
+from engine.models.bagnet import LAYOUTS, BagNet
+from engine.models.build import build_network
+from engine.models.local import LocalNetwork
+from engine.models.malafformer import LAF, MFMA, SCALES, extend_swin
+from engine.models.spec import NetworkSpec
+from tests.support import plain_network, random_model
+
+
+@pytest.mark.parametrize("size", LAYOUTS)
+def test_a_cell_sees_exactly_its_window(size):
+    torch.manual_seed(0)
+    backbone = BagNet(LAYOUTS[size]).eval()
+    with torch.device("meta"):
+        assert BagNet(LAYOUTS[size])(torch.zeros(1, 3, 225, 225)).shape[2:] == (25, 25)
+    for row, column in ((0, 0), (1, 3), (4, 4)):
+        image = torch.randn(1, 3, 65, 65, requires_grad=True)
+        (gradient,) = torch.autograd.grad(backbone(image)[..., row, column].sum(), image)
+        expected = torch.zeros(65, 65, dtype=torch.bool)
+        expected[8 * row : 8 * row + 33, 8 * column : 8 * column + 33] = True
+        assert torch.equal(gradient[0].abs().sum(0) > 0, expected)
+
+
+def test_bagnet_has_the_published_key_names():
+    keys = BagNet(LAYOUTS["bagnet33"]).state_dict()
+    assert keys["conv2.weight"].shape == (64, 64, 3, 3)
+    assert keys["layer4.0.conv2.weight"].shape == (512, 512, 3, 3)
+    assert keys["layer3.5.conv2.weight"].shape == (256, 256, 1, 1)
+    assert "layer1.0.downsample.1.running_mean" in keys
+
+
+@pytest.mark.parametrize("fusion", ["transformer", "mlp"])
+@pytest.mark.parametrize("size", LAYOUTS)
+def test_fusion_variants_run_and_have_no_local_maps(size, fusion):
+    spec = NetworkSpec("ect-bofm", size, fusion=fusion)
+    with torch.device("meta"):
+        network = build_network(spec, 7)
+        assert network(torch.zeros(2, 3, 225, 225)).shape == (2, 7)
+        with pytest.raises(ValueError, match="no exact local maps"):
+            LocalNetwork(network)
+    assert not spec.is_local
+
+
+@pytest.mark.parametrize("streams", [(), ("ei",), ("cti", "ei")])
+def test_the_folded_network_equals_the_plain_one(photo, streams):
+    model, plain = random_model(NetworkSpec("ect-bofm", "compact", streams))
+    subject = model.subject(photo)
+    np.testing.assert_allclose(
+        subject.prediction.logits, plain(subject.tensor).detach()[0], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("name", ["ect-bofm", "malafformer", "resnet50"])
+def test_shipped_fast_paths_equal_the_plain_networks_in_any_batch(shipped, photo, name):
+    model = shipped[name]
+    frames = [model.subject(pixels).frame for pixels in (photo, photo[::-1].copy())]
+    with torch.no_grad():
+        plain = plain_network(model)(model.classifier.tensor(frames).cpu())
+    together = [prediction.logits for prediction in model.classifier.predict(frames)]
+    np.testing.assert_allclose(together, plain, atol=1e-3)
+    np.testing.assert_allclose(model.classifier.predict(frames[1:])[0].logits, plain[1], atol=1e-3)
+
+
+def test_full_size_malafformer_has_the_papers_parameter_count():
+    with torch.device("meta"):
+        network = build_network(NetworkSpec("malafformer", "swin_base_patch4_window7_224"), 7)
+    assert sum(p.numel() for p in network.parameters()) == pytest.approx(92.7e6, rel=0.01)
+    assert sum(isinstance(m, MFMA) for m in network.modules()) == 1 + 1 + 17 + 1
+    assert sum(isinstance(m, LAF) for m in network.modules()) == 2
+
+
+@torch.no_grad()
+def test_mfma_is_a_softmax_across_its_two_inputs():
+    torch.manual_seed(0)
+    module, inputs = MFMA(32, 7), torch.randn(2, 3, 7, 7, 32)
+    total, scores = inputs.sum(0).permute(0, 3, 1, 2), 0
+    for scale, mlp in zip(SCALES, module.mlps, strict=True):
+        coarse = mlp(F.adaptive_avg_pool2d(total, scale).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        scores = scores + F.interpolate(coarse, 7, mode="bilinear")
+    shares = scores.unflatten(1, (2, 32)).softmax(1).permute(1, 0, 3, 4, 2)
+    torch.testing.assert_close(module(*inputs), (shares * inputs).sum(0))
+
+
+@torch.no_grad()
+def test_laf_does_not_depend_on_the_batch():
+    torch.manual_seed(0)
+    module, x = LAF(128), torch.randn(2, 7, 7, 128) * torch.tensor([1, 9]).view(2, 1, 1, 1)
+    torch.testing.assert_close(module(x)[:1], module(x[:1]))
+
+
+@torch.no_grad()
+def test_a_near_identity_start_keeps_what_swin_knows():
+    torch.manual_seed(0)
+    swin = timm.create_model(
+        "swin_tiny_patch4_window7_224", embed_dim=24, depths=(2, 2, 2, 2)
+    ).eval()
+    image = torch.randn(1, 3, 224, 224)
+    before = swin.forward_features(image)
+    after = extend_swin(swin, True, True, near_identity=True).eval().forward_features(image)
+    assert 0 < (after - before).norm() / before.norm() < 0.02
+
+
+def test_eight_bit_storage():
+    state = {
+        "big": torch.randn(200, 200) * torch.logspace(-3, 1, 200)[:, None],
+        "bias": torch.randn(9),
+    }
+    packed = weights.pack(state, quantise=True)
+    restored = weights.unpack(packed)
+    assert len(packed) < 42_000 and torch.equal(restored["bias"], state["bias"])
+    error = (restored["big"] - state["big"]).abs().amax(1) / state["big"].abs().amax(1)
+    assert error.max() < 0.0041
+
+
+def test_a_weights_file_with_anything_but_tensors_is_refused(tmp_path):
+    torch.save(torch.nn.Linear(2, 2), tmp_path / "module.pt")
+    (tmp_path / "text.safetensors").write_text("hello")
+    (tmp_path / "text.pth").write_text("hello")
+    for name in ("module.pt", "text.safetensors", "text.pth"):
+        with pytest.raises(InputError, match="tensors-only"):
+            weights.read_tensors(tmp_path / name)

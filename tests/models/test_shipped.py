@@ -1,0 +1,64 @@
+import numpy as np
+import pandas as pd
+import pytest
+import skimage.data
+
+from engine import predict_files, robustness, stream_responses
+from engine.data.labels import ISIC_2018
+from engine.evaluation.metrics import overall
+from engine.store.evaluations import read_evaluation
+from engine.store.models import SHIPPED
+
+FLOORS = {"ect-bofm": 0.92, "malafformer": 0.95, "resnet50": 0.95}
+
+
+def test_the_size_budget():
+    sizes = [path.stat().st_size for path in SHIPPED.rglob("*") if path.is_file()]
+    assert sum(sizes) < 80e6 and max(sizes) < 50e6
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_the_card_and_metrics_belong_to_these_weights(shipped, name):
+    model, measured = shipped[name], read_evaluation(SHIPPED / name / "test")
+    assert measured["model_key"] == model.key and measured["counts"]["images"] == 1510
+    assert measured["overall"]["macro_auc"][0] >= FLOORS[name]
+    assert model.card.classes == ISIC_2018 and model.card.preprocessing.seen == (0, 1)
+    assert model.card.training["data"]["split_by"] == "lesion"
+    assert "non-commercial" in model.card.licence and model.card.training["commit"]
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_pictures_that_are_not_dermoscopy_are_out_of_scope(shipped, photo, name):
+    page = np.dstack([skimage.data.page()] * 3)
+    pictures = {
+        "face": skimage.data.astronaut()[30:220, 130:320],
+        "cat": skimage.data.chelsea(),
+        "cup": skimage.data.coffee(),
+        "page": page,
+        "yellowed page": (page * [1, 0.95, 0.8]).astype(np.uint8),
+        "blank": np.full((300, 400, 3), (220, 170, 160), np.uint8),
+    }
+    assert [
+        k for k, pixels in pictures.items() if not shipped[name].predict(pixels).out_of_scope
+    ] == []
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_the_shipped_figures_follow_from_the_real_images(shipped, real, name):
+    stored = pd.read_csv(SHIPPED / name / "test" / "predictions.csv", index_col="image")
+    for image, answer in predict_files(real / "originals", shipped[name]).answers.items():
+        np.testing.assert_allclose(
+            list(answer.probabilities.values()), stored.loc[image], atol=2e-3
+        )
+    (table,) = (real / "isic2018").glob("*Test_GroundTruth/*.csv")
+    truth = pd.read_csv(table, index_col="image").loc[stored.index].to_numpy().argmax(1)
+    measured = read_evaluation(SHIPPED / name / "test")["overall"]
+    for metric, values in overall(stored.to_numpy(), truth).items():
+        assert values[0] == pytest.approx(measured[metric][0], abs=1e-4)
+
+
+def test_the_streams_answer_to_their_names(ect, real):
+    found = stream_responses(ect, real / "isic2018", most=40)
+    assert found["cti_to_colour"] > 2 * found["ei_to_colour"]
+    assert found["ei_to_blur"] > 2 * found["cti_to_blur"]
+    assert robustness(ect, real / "isic2018", most=20)["600×450, Lanczos"]["same_class"] >= 0.9

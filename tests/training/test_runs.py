@@ -1,0 +1,105 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import engine
+from engine.evaluation.predictions import predict_missing, scored
+from engine.store.runs import read_history
+from engine.store.workspace import Workspace
+from tests.support import COMMAND, ROOT, free_port, wait_until, write_dataset
+
+OPTIONS = {"epochs": 5, "batch_size": 6, "pretrained": False}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("training") / "data", 36, (120, 90))
+
+
+def test_a_killed_run_resumes_to_the_same_model(data, tmp_path):
+    recipe = engine.get_recipe("ect-bofm", **OPTIONS)
+    whole = engine.train(recipe, data, tmp_path / "whole")
+    losses = read_history(whole.folder)["training_loss"]
+    assert len(losses) == 5 and losses.iloc[-1] < losses.iloc[0]
+
+    out = tmp_path / "killed"
+    command = [*COMMAND, "train", "ect-bofm", "--data", data, "--out", out]
+    command += ["--epochs", "5", "--batch-size", "6", "--no-pretrained"]
+    with subprocess.Popen(command, cwd=ROOT, env=os.environ, stderr=subprocess.DEVNULL) as process:
+        wait_until((out / "history.csv").exists)
+        with pytest.raises(engine.InputError, match="Another process"):
+            engine.train(recipe, data, out)
+        process.kill()
+    assert not (out / "card.json").exists()
+    resumed = engine.train(recipe, data, out)
+    if not torch.cuda.is_available():  # CUDA's kernels are not bitwise repeatable
+        assert resumed.weights() == whole.weights()
+
+    with pytest.raises(engine.InputError, match="another recipe"):
+        engine.train(engine.get_recipe("ect-bofm", **OPTIONS, seed=1), data, out)
+
+    # It is known by name, and knows what it has met though these ids are nobody's but ours.
+    model, workspace = engine.load_model("killed"), Workspace()
+    dataset = workspace.dataset(data)
+    predict_missing(model, dataset, dataset.cases, workspace.results)
+    cases = scored(model, dataset.cases, workspace.results).cases
+    assert (cases["exposure"] == "unseen").equals(cases["split"] == "test")
+    assert cases.groupby("lesion")["exposure"].nunique().max() == 1
+    counts = engine.evaluate(model, data, cases="unseen")["counts"]
+    assert counts["images"] == 6
+    assert counts["left_out_trained_on"] == model.card.training["data"]["train"]["images"]
+
+
+def test_a_diverging_run_stops_and_keeps_its_checkpoint(data, tmp_path, monkeypatch):
+    from engine.training.objective import Objective
+
+    forward = Objective.forward
+
+    def failing(self, batch):
+        return forward(self, batch) * (torch.nan if (tmp_path / "history.csv").exists() else 1)
+
+    monkeypatch.setattr(Objective, "forward", failing)
+    with pytest.raises(engine.InputError, match="not finite"):
+        engine.train(engine.get_recipe("ect-bofm", **OPTIONS), data, tmp_path)
+    kept = torch.load(tmp_path / "checkpoint.pt")
+    assert kept["progress"]["step"] and all(t.isfinite().all() for t in kept["objective"].values())
+
+
+def test_any_timm_model_trains_and_explains(data, tmp_path, photo):
+    recipe = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1})
+    engine.train(recipe, data, tmp_path / "ect-bofm")
+    model = engine.load_model("ect-bofm-2")  # a shipped model's name is never taken over
+    assert model.card.network.backbone == "test_resnet"
+    assert model.explain(photo, "cam").values.shape == (5, 5)
+
+
+TWO_PROCESSES = """
+import sys, torch, engine
+from engine.training.loop import Trainer
+step = Trainer.step
+def recorded(self, batch):
+    step(self, batch)
+    weights = torch.cat([weight.detach().flatten() for weight in self.objective.parameters()])
+    torch.save((weights, batch["images"]), f"{sys.argv[2]}-{self.team.rank}.pt")
+Trainer.step = recorded
+recipe = engine.get_recipe("ect-bofm", epochs=1, batch_size=6, pretrained=False, sam_from=0.0)
+engine.train(recipe, sys.argv[1], sys.argv[2])
+"""
+
+
+def test_two_processes_stay_in_step_under_psam(data, tmp_path):
+    (tmp_path / "script.py").write_text(TWO_PROCESSES)
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launch += ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    settings = os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": str(ROOT)}
+    command = [*launch, tmp_path / "script.py", data, tmp_path / "run"]
+    subprocess.run(command, env=settings, check=True, timeout=300)
+    (weights, images), (other_weights, other_images) = (
+        torch.load(tmp_path / f"run-{rank}.pt") for rank in range(2)
+    )
+    assert torch.equal(weights, other_weights)
+    assert len(images) == 3 and not torch.equal(images, other_images)
+    assert engine.load_model("run").card.training["hardware"].endswith("× 2")
