@@ -153,4 +153,8 @@ class BagNet(nn.Module):
             weight = resnet[name]
             if weight.ndim == 4 and own[name].shape[-1] == 1:
                 weight = weight.sum((2, 3), keepdim=True)
+            if weight.ndim == 4:
+                # Batch norm ignores a kernel's scale, but Adam's steps do not. timm's kernels are
+                # up to 15 times Kaiming's size once summed, and would hardly move.
+                weight = weight * (2 / weight[0].numel()) ** 0.5 / weight.std()
             own[name].copy_(weight)

@@ -89,10 +89,10 @@ _ECT_COMPACT = Recipe(
     Preprocessing(input_size=LOCAL_INPUT),
     # A local model has little but colour and size to go on, so both are varied less.
     augmentation=replace(_STRONG, zoom=(0.9, 1.25), lighting=0.7),
-    epochs=20,
+    epochs=15,
     crop=161,
-    crop_until=0.65,
-    learning_rate=1.5e-3,
+    crop_until=0.72,
+    learning_rate=2e-3,
     average_over=0.04,
     # At full weight, reconstruction outpulls classification in so small a backbone.
     reconstruction_weight=0.15,
@@ -100,7 +100,7 @@ _ECT_COMPACT = Recipe(
     decoder_hidden=32,
     decoder_latent=32,
     sam_share=0.5,
-    sam_from=0.9,
+    sam_from=0.95,
     separation=0.2,
 )
 _MALAFFORMER_COMPACT = Recipe(
@@ -116,10 +116,10 @@ _RESNET_COMPACT = Recipe(
     "resnet50",
     NetworkSpec("timm", "resnet50.a1_in1k"),
     frozen=("conv1", "bn1", "layer1"),
-    epochs=7,
+    epochs=6,
     crop=160,
     crop_until=0.7,
-    learning_rate=1.2e-3,
+    learning_rate=2.5e-3,  # these weights are ten times the usual size
     drop_path=0.05,
 )
 
