@@ -1,5 +1,6 @@
 """What every visitor shares: the workspace, the models and the open dataset."""
 
+import gc
 import threading
 from pathlib import Path
 
@@ -53,6 +54,7 @@ class Library:
         def load() -> None:
             for model in list(self.models().values())[:3]:
                 model.classifier  # noqa: B018
+            gc.freeze()  # or the collector pauses pages to walk torch's million objects
 
         if self._warming is None:
             self._warming = threading.Thread(target=load, daemon=True)

@@ -48,7 +48,7 @@ def assign_roles(cases: pd.DataFrame, plan: SplitPlan) -> pd.Series:
     for _, members in heads.assign(lot=lots).sort_values("lot").groupby("label"):
         count = len(members)
         floor = min(plan.min_validation_groups, int(count * LARGEST_RARE_SHARE))
-        validation = max(round(count * plan.validation), floor)
+        validation = max(round(count * plan.validation), floor, 1)
         held = ["validation"] * validation + ["test"] * round(count * plan.test)
         roles.update(zip(members["group"], held[: count - 1] + ["train"] * count, strict=False))
     return groups.map(roles)

@@ -32,7 +32,7 @@ def _hashes(names: Iterable[str]) -> NDArray[np.uint64]:
 
 
 def _image_keys(cases: pd.DataFrame) -> list[pd.Series]:
-    return [cases["id"].str.extract(_PUBLIC_IMAGE)[0], cases["fingerprint"]]
+    return [cases["id"].str.extract(_PUBLIC_IMAGE)[0], cases["digest"], cases["fingerprint"]]
 
 
 def _lesion_key(cases: pd.DataFrame) -> pd.Series:
@@ -58,9 +58,9 @@ class Exposure:
             hits = np.zeros((len(keys), len(cases)), bool)
             for hit, (known, hashes) in zip(hits, hashed, strict=True):
                 hit[known] = pd.Index(hashes).isin(self.keys[role])
-            image = hits[0] | hits[1]
+            image = hits[:-1].any(0)
             sibling = (lesions != "") & lesions.isin(lesions[image].unique())
-            return image, image | hits[2] | sibling.to_numpy()
+            return image, image | hits[-1] | sibling.to_numpy()
 
         (trained, trained_lesion), (validated, validated_lesion) = met("train"), met("validation")
         states = np.select(

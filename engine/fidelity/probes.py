@@ -49,7 +49,7 @@ def _validation(
     cases = scored(model, dataset.cases, workspace.results).cases
     cases = cases[report.wanted(cases, "validation")].sort_values("digest")[:most]
     if cases.empty:
-        raise InputError(f"{data} has none of {model.name}'s validation images; evaluate it first.")
+        raise InputError(f"{data} has none of {model.name}'s validation images.")
     for case in track(cases.itertuples(), len(cases), "Probing"):
         yield dataset.photo(case), case.truth
 

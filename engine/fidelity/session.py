@@ -17,7 +17,7 @@ from engine.models.spec import GRID, STRIDE, WINDOW
 # Crops come in a few sizes only, since each new shape costs its own compiled kernels.
 # One window touches at most 9×9 cells.
 CROP_CELLS = (9, 13, 18, GRID)
-CELLS_A_BATCH = 900
+CELLS_A_BATCH = 420
 
 
 class MaskingSession:

@@ -39,9 +39,14 @@ def timm_preprocessing(name: str) -> Preprocessing:
 
 
 def _timm(name: str, classes: int, pretrained: bool, drop_path: float) -> nn.Module:
-    return _library(name).create_model(
-        name, pretrained=pretrained, num_classes=classes, drop_path_rate=drop_path or None
-    )
+    create = _library(name).create_model
+    try:
+        return create(name, pretrained, num_classes=classes, drop_path_rate=drop_path or None)
+    except Exception as error:  # the hub's client has many ways to fail
+        if not pretrained:
+            raise
+        cause = f"Could not get the ImageNet weights of {name} ({type(error).__name__})"
+        raise InputError(f"{cause}; connect, or give --weights or --no-pretrained.") from error
 
 
 def _library(name: str) -> Any:

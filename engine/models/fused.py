@@ -4,6 +4,7 @@ On a CPU, PyTorch sends linear layers and small convolutions to MKL, which runs 
 oneDNN's speed on AMD processors, and it reorders a convolution's weights on every call.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -16,6 +17,25 @@ _ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.g
 
 def _use_onednn(x: Tensor) -> bool:
     return _ONEDNN and x.is_cpu and not x.requires_grad  # its kernels have no backward pass
+
+
+class _PackedWeights:
+    """A layer's weights in the layout that oneDNN wants for each shape of input.
+
+    It converts a wrong layout on every call, at ten times the cost of the layer itself. Shapes
+    that want the same layout share one copy.
+    """
+
+    def __init__(self) -> None:
+        self._by_shape: dict[object, Tensor] = {}
+        self._by_layout: dict[bytes, Tensor] = {}
+
+    def get(self, shape: object, pack: Callable[[], Tensor]) -> Tensor:
+        if shape not in self._by_shape:
+            packed = pack()
+            layout = torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+            self._by_shape[shape] = self._by_layout.setdefault(layout, packed)
+        return self._by_shape[shape]
 
 
 class FusedConv(nn.Module):
@@ -34,7 +54,7 @@ class FusedConv(nn.Module):
         self.register_buffer("bias", bias.detach())
         self.stride, self.padding, self.relu = stride, padding, relu
         self.kernel = weight.shape[-1]
-        self._packed: dict[bool, Tensor] = {}
+        self._packed = _PackedWeights()
 
     @classmethod
     def of(cls, conv: Any, norm: Any, relu: bool, weight: Tensor | None = None) -> "FusedConv":
@@ -55,10 +75,10 @@ class FusedConv(nn.Module):
             return out.relu() if self.relu else out
         x = x.contiguous(memory_format=torch.channels_last)
         geometry = ([self.padding] * 2, [stride] * 2, [spacing] * 2, 1)
-        if bool(dilation) not in self._packed:
-            reorder = torch.ops.mkldnn._reorder_convolution_weight
-            self._packed[bool(dilation)] = reorder(self.weight, *geometry, list(x.shape))
-        weight, convolve = self._packed[bool(dilation)], torch.ops.mkldnn._convolution_pointwise
+        reorder = torch.ops.mkldnn._reorder_convolution_weight
+        shape = x.shape, stride, spacing
+        weight = self._packed.get(shape, lambda: reorder(self.weight, *geometry, list(x.shape)))
+        convolve = torch.ops.mkldnn._convolution_pointwise
         if add is None:
             return convolve(
                 x, weight, self.bias, *geometry, "relu" if self.relu else "none", [], ""
@@ -72,17 +92,16 @@ class FusedLinear(nn.Module):
     def __init__(self, linear: nn.Linear, gelu: bool) -> None:
         super().__init__()
         self.weight, self.bias, self.gelu = linear.weight, linear.bias, gelu
-        self._packed: Tensor | None = None
+        self._packed = _PackedWeights()
 
     def forward(self, x: Tensor) -> Tensor:
         if not _use_onednn(x):
             out = F.linear(x, self.weight, self.bias)
             return F.gelu(out) if self.gelu else out
-        if self._packed is None:
-            rows = x.numel() // x.shape[-1]
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, rows)
+        rows, reorder = x.numel() // x.shape[-1], torch.ops.mkldnn._reorder_linear_weight
+        weight = self._packed.get(rows, lambda: reorder(self.weight, rows))
         after: tuple[Any, ...] = ("gelu", [], "none") if self.gelu else ("none", [], "")
-        return torch.ops.mkldnn._linear_pointwise(x, self._packed, self.bias, *after)
+        return torch.ops.mkldnn._linear_pointwise(x, weight, self.bias, *after)
 
 
 def fused_shortcut(block: Any) -> FusedConv | None:

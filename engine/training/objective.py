@@ -33,8 +33,9 @@ class Objective(nn.Module):
         )
         if fresh and recipe.initial_weights:
             _start_from(self.network, Path(recipe.initial_weights))
+        frozen = recipe.frozen if recipe.pretrained or recipe.initial_weights else ()
         for name, weight in self.network.named_parameters():
-            weight.requires_grad_(not name.startswith(recipe.frozen))
+            weight.requires_grad_(not name.startswith(frozen))
         if isinstance(self.network, EctBofm):
             self.reconstruction = Reconstruction(
                 recipe.network.streams,

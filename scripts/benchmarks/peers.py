@@ -104,7 +104,7 @@ def _gradcam(name: str) -> Row:
     memory, image = peak_memory(), subject.tensor
     network = plain_network(model).to(image.device, memory_format=torch.channels_last)
     with peer_grad_cam(name, network) as library:
-        peer, expected = timed(lambda: library(image)[0], 15)
+        peer, expected = timed(lambda: library(image, None)[0], 15)
 
     layer = LayerGradCam(network, network.layer4 if name == "resnet50" else network.norm)
     # Captum takes the second axis for channels, so on Swin it does the work but not this map.

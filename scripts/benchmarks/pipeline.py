@@ -50,7 +50,7 @@ def precompute(scratch: str) -> Iterator[Row]:
             for start in range(0, count, size):
                 batch = paths[start : start + size]
                 frames = [fit.reduce(np.asarray(Image.open(path).convert("RGB"))) for path in batch]
-                maps = library(as_tensor(frames, fit).to(device))
+                maps = library(as_tensor(frames, fit).to(device), None)
                 for path, values, logits in zip(batch, maps, library.outputs, strict=True):
                     np.savez(f"{scratch}/{path.stem}", map=values, logits=logits.detach().cpu())
 

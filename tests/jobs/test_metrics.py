@@ -1,3 +1,5 @@
+import uuid
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,7 +63,8 @@ def test_calibration_keeps_its_promises_on_new_cases():
 
 def test_exposure_follows_public_ids_and_content_but_not_private_names():
     def cases(*rows):
-        return pd.DataFrame(rows, columns=["id", "lesion", "fingerprint"], dtype="str")
+        table = pd.DataFrame(rows, columns=["id", "lesion", "fingerprint"], dtype="str")
+        return table.assign(digest=[uuid.uuid4().hex for _ in rows])
 
     met = exposure.Exposure(
         {

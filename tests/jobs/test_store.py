@@ -122,3 +122,26 @@ def test_newer_formats_are_refused(tmp_path):
     (tmp_path / "card.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(engine.InputError, match="newer LesionLens"):
         engine.load_model(tmp_path)
+
+
+NOTES_IN_FORMAT_1 = """
+CREATE TABLE notes (reviewer TEXT, image TEXT, case_id TEXT, model TEXT, method TEXT,
+    model_key TEXT, verdict TEXT, plausibility TEXT, tags TEXT, text TEXT, region BLOB, saved TEXT);
+CREATE TABLE blind_diagnoses (
+    reviewer TEXT, image TEXT, case_id TEXT, diagnosis TEXT, saved TEXT, UNIQUE (reviewer, image));
+CREATE TABLE pins (list TEXT, image TEXT, case_id TEXT, UNIQUE (list, image));
+INSERT INTO notes VALUES ('Ann', 'f0', 'a', 'ect-bofm', 'cti', 'k', 'agree', 'unsure', '["ink"]',
+    'Süß', x'89', '2027-01-02T09:00:00+00:00');
+INSERT INTO blind_diagnoses VALUES ('Ann', 'f0', 'a', 'MEL', '2027-01-02T09:00:00+00:00');
+INSERT INTO pins VALUES ('Friday', 'f0', 'a');
+PRAGMA user_version = 1;
+"""
+
+
+def test_notes_in_format_1_open_whole(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "notes.sqlite")) as db:
+        db.executescript(NOTES_IN_FORMAT_1)
+    notes = Notes(tmp_path / "notes.sqlite")
+    answers = "agree", "unsure", ("ink",), "Süß", b"\x89", "2027-01-02T09:00:00+00:00"
+    assert notes.latest() == [Note("Ann", "f0", "a", "ect-bofm", "cti", "k", *answers)]
+    assert (notes.blind_diagnosis("Ann", "f0"), notes.lists()) == ("MEL", {"Friday": {"f0": "a"}})

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import engine
-from engine.evaluation.predictions import predict_missing, scored
+from engine.evaluation.predictions import scored
 from engine.store.runs import read_history
 from engine.store.workspace import Workspace
 from tests.support import COMMAND, ROOT, free_port, wait_until, write_dataset
@@ -44,10 +44,11 @@ def test_a_killed_run_resumes_to_the_same_model(data, tmp_path):
     # It is known by name, and knows what it has met though these ids are nobody's but ours.
     model, workspace = engine.load_model("killed"), Workspace()
     dataset = workspace.dataset(data)
-    predict_missing(model, dataset, dataset.cases, workspace.results)
     cases = scored(model, dataset.cases, workspace.results).cases
     assert (cases["exposure"] == "unseen").equals(cases["split"] == "test")
     assert cases.groupby("lesion")["exposure"].nunique().max() == 1
+    validated = engine.evaluate(model, data, cases="validation")["counts"]["images"]
+    assert validated == model.card.training["data"]["validation"]["images"]
     counts = engine.evaluate(model, data, cases="unseen")["counts"]
     assert counts["images"] == 6
     assert counts["left_out_trained_on"] == model.card.training["data"]["train"]["images"]
