@@ -12,7 +12,7 @@ from engine.evaluation import report
 from engine.evaluation.predictions import Scored
 from engine.evaluation.report import TITLES, figure
 from engine.model import Model
-from engine.store.evaluations import read_evaluation
+from engine.store.evaluations import evaluated_ids, read_evaluation
 from engine.store.models import TEST_RESULTS
 from engine.tables import to_csv, to_latex
 
@@ -45,22 +45,25 @@ def table(frame: pd.DataFrame, name: str) -> None:
 def stored() -> None:
     """What was shipped with the models, and what `lesionlens evaluate` has added."""
     found: dict[str, dict[str, dict[str, Any]]] = {}
+    folders = {}
     titles = {TEST_RESULTS: "The official ISIC 2018 test set"}
     for model in visit.models().values():
         for folder in library.current().workspace.evaluations(model.stored):
             measured = read_evaluation(folder)
             if measured and measured["model_key"] == model.key:
                 found.setdefault(folder.name, {})[model.title] = measured
+                folders[folder.name] = folder
                 titles.setdefault(
                     folder.name, f"{measured['dataset']}: {measured['selection']} cases"
                 )
     if not found:
         st.info("Nothing has been measured yet. Run `lesionlens evaluate`.")
         return
-    chosen = found[link.choice("Measured on", "on", {key: titles[key] for key in found}, width=420)]
-    _overall(chosen)
-    if visit.model().title in chosen:
-        _details(chosen[visit.model().title], visit.model(), clickable=False)
+    name = link.choice("Measured on", "on", {key: titles[key] for key in found}, width=420)
+    _overall(found[name])
+    if measured := found[name].get(visit.model().title):
+        is_open = evaluated_ids(folders[name]).isin(visit.collection().cases["id"]).all()
+        _details(measured, visit.model(), clickable=bool(is_open) and not visit.is_blind())
     else:
         st.info(plain(f"{visit.model().title} has not been measured on these images."))
 

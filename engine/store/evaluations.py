@@ -21,3 +21,7 @@ def save_evaluation(folder: Path, report: dict[str, Any], predictions: pd.DataFr
 
 def read_evaluation(folder: Path) -> dict[str, Any] | None:
     return read_json(folder / METRICS, FORMAT) if (folder / METRICS).exists() else None
+
+
+def evaluated_ids(folder: Path) -> pd.Series:
+    return pd.read_csv(folder / PREDICTIONS, usecols=["image"], dtype="str")["image"]
