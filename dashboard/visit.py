@@ -19,6 +19,7 @@ from engine.review.uploads import Uploads
 
 
 def header() -> None:
+    st.session_state["models"] = library.current().models()
     # One fixed place for progress, so that a bar never shifts or remounts the page.
     st.session_state["progress"] = st.container(key="progress-bar").empty()
     with st.container(horizontal=True, vertical_alignment="center", key="masthead"):
@@ -48,7 +49,7 @@ def _compact(width: int) -> dict[str, Any]:
 
 
 def models() -> dict[str, Model]:
-    return library.current().models()
+    return st.session_state["models"]
 
 
 def model() -> Model:

@@ -2,7 +2,12 @@
 
 const OVERLAY_SIDE = 450;
 
-const fromBase64 = (text) => Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
+function fromBase64(text) {
+  const characters = atob(text);
+  const bytes = new Uint8Array(characters.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = characters.charCodeAt(i);
+  return bytes;
+}
 
 function element(tag, className, parent, text) {
   const made = document.createElement(tag);
@@ -25,16 +30,25 @@ function neighbours(position, [start, end], count) {
   return [first, Math.min(first + 1, count - 1), index - first];
 }
 
-function blend(map, [top, bottom, down], [left, right, across]) {
-  const { bytes } = map;
-  const width = map.shape[1];
-  const upper = bytes[top * width + left] * (1 - across) + bytes[top * width + right] * across;
-  const lower = bytes[bottom * width + left] * (1 - across) + bytes[bottom * width + right] * across;
-  return map.base + map.step * (upper * (1 - down) + lower * down);
-}
-
-function valueAt(map, x, y) {
-  return blend(map, neighbours(y, map.extent, map.shape[0]), neighbours(x, map.extent, map.shape[1]));
+// The map's values at every pair of some positions down and some across, row by row.
+function sample(map, downs, acrosses) {
+  const { bytes, base, step, extent, shape: [height, width] } = map;
+  const count = acrosses.length;
+  const widened = new Float32Array(height * count);
+  acrosses.forEach((position, x) => {
+    const [left, right, share] = neighbours(position, extent, width);
+    for (let row = 0; row < height; row++) {
+      widened[row * count + x] = base + step * (bytes[row * width + left] * (1 - share) + bytes[row * width + right] * share);
+    }
+  });
+  const values = new Float32Array(downs.length * count);
+  downs.forEach((position, y) => {
+    const [top, bottom, share] = neighbours(position, extent, height);
+    for (let x = 0; x < count; x++) {
+      values[y * count + x] = widened[top * count + x] * (1 - share) + widened[bottom * count + x] * share;
+    }
+  });
+  return values;
 }
 
 // The colour table with everything weaker than the threshold made clear.
@@ -58,15 +72,13 @@ function rgbaCanvas(bytes, width) {
 function colourOverlay(scene, map, settings) {
   const table = new Uint32Array(colourTable(scene, map, settings).buffer);
   const [low, high] = rangeOf(map, settings);
-  const pixels = new Uint32Array(OVERLAY_SIDE ** 2);
-  const samples = (count) =>
-    Array.from({ length: OVERLAY_SIDE }, (_, i) => neighbours((i + 0.5) / OVERLAY_SIDE, map.extent, count));
-  const [rows, columns] = map.shape.map(samples);
-  for (let y = 0, i = 0; y < OVERLAY_SIDE; y++) {
-    for (let x = 0; x < OVERLAY_SIDE; x++, i++) {
-      const share = (blend(map, rows[y], columns[x]) - low) / (high - low);
-      pixels[i] = table[Math.round(254 * Math.min(Math.max(share, 0), 1))];
-    }
+  const centres = Array.from({ length: OVERLAY_SIDE }, (_, i) => (i + 0.5) / OVERLAY_SIDE);
+  const values = sample(map, centres, centres);
+  const pixels = new Uint32Array(values.length);
+  const scale = 254 / (high - low);
+  for (let i = 0; i < values.length; i++) {
+    const level = (values[i] - low) * scale + 0.5;
+    pixels[i] = table[level < 0 ? 0 : level > 254 ? 254 : level | 0];
   }
   return rgbaCanvas(pixels.buffer, OVERLAY_SIDE);
 }
@@ -114,6 +126,17 @@ function hatchUnseen(context, [start, end], place) {
   context.restore();
 }
 
+// Scaling well is slow, and every panel shows the same view, so the last one is kept.
+function scaledPhoto(photo, width, height, frame) {
+  const key = [width, height, ...frame].join();
+  if (photo.scaledFor !== key) {
+    const canvas = Object.assign(element("canvas", ""), { width, height });
+    Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" }).drawImage(photo, ...frame);
+    [photo.scaled, photo.scaledFor] = [canvas, key];
+  }
+  return photo.scaled;
+}
+
 // Draws the photograph and what lies on it, and returns the mapping from shares to pixels.
 function paintPanel(context, scene, panel, photo, settings) {
   const { width, height } = context.canvas;
@@ -122,8 +145,7 @@ function paintPanel(context, scene, panel, photo, settings) {
   const frame = [...place(0, 0), zoom * width, zoom * height];
   const unit = Math.max(width / 420, 1);
   const { map } = panel;
-  context.imageSmoothingQuality = "high";
-  context.drawImage(photo, ...frame);
+  context.drawImage(scaledPhoto(photo, width, height, frame), 0, 0);
   if (map && !map.blank) {
     const key = `${settings.threshold} ${settings.stretch}`;
     if (map.colouredFor !== key) [map.overlay, map.colouredFor] = [colourOverlay(scene, map, settings), key];

@@ -124,7 +124,7 @@ class Viewer {
       paintPointer(context, this, paintPanel(context, scene, panel, this.photo, settings));
       const { map } = panel;
       const seen = map && pointer?.every((at) => at >= map.seen[0] && at <= map.seen[1]);
-      value.textContent = seen ? formatValue(valueAt(map, ...pointer), map.signed) : "";
+      value.textContent = seen ? formatValue(sample(map, [pointer[1]], [pointer[0]])[0], map.signed) : "";
     }
     this.readout.textContent = pointer && scene.windows ? this.describeWindow() : "";
   }

@@ -57,7 +57,8 @@ class Exposure:
         def met(role: str) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
             hits = np.zeros((len(keys), len(cases)), bool)
             for hit, (known, hashes) in zip(hits, hashed, strict=True):
-                hit[known] = pd.Index(hashes).isin(self.keys[role])
+                stored = self.keys[role]  # sorted
+                hit[known] = stored.searchsorted(hashes, "right") > stored.searchsorted(hashes)
             image = hits[:-1].any(0)
             sibling = (lesions != "") & lesions.isin(lesions[image].unique())
             return image, image | hits[-1] | sibling.to_numpy()

@@ -65,7 +65,7 @@ def train(scratch: str) -> Iterator[Row]:
 
     peer, _ = timed(plain)
     precision = "bf16" if trainer.mixed else "fp32"
-    check = agree(first_loss, losses[0], 0.02)
+    check = agree(first_loss, losses[0], 0.05)  # each side samples its own decoder noise
     note = f"batch {len(frames)}, ours in {precision}; first losses {check}"
     yield Row("train", seconds, peer, memory, note)
 

@@ -1,12 +1,10 @@
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from tests.browser.visitor import Visitor
 from tests.support import launch_chromium, serving
-
-expect.set_options(timeout=25_000)
 
 
 @pytest.fixture(scope="package")

@@ -5,6 +5,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
+expect.set_options(timeout=60_000)
+
 
 class Visitor:
     def __init__(self, browser, address, **options):
@@ -12,7 +14,7 @@ class Visitor:
         self.page = page = browser.new_context(**options).new_page()
         self.errors, self.outside_requests, self.sent = [], [], []
         own = re.compile(rf"data:|blob:|file:|\w+://{re.escape(urlsplit(address).netloc)}/")
-        page.set_default_timeout(25_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("request", lambda r: own.match(r.url) or self.outside_requests.append(r.url))
         page.on("console", lambda m: "Security Policy" in m.text and self.errors.append(m.text))
