@@ -23,9 +23,14 @@ def plain_flaw(frame: Pixels) -> str:
     return "it is greyscale" if np.quantile(colourfulness, 0.95) < 3 else ""
 
 
+def _direction(features: Floats) -> Floats:
+    """The features' length swings with contrast and dark corners, and would drown the rest."""
+    return features / (np.linalg.norm(features, axis=1, keepdims=True) + 1e-12)
+
+
 @dataclass(frozen=True)
 class Familiarity:
-    """A Gaussian over pooled features: its main axes in full, the rest as one variance."""
+    """A Gaussian over the direction of pooled features: its main axes in full, the rest as one variance."""
 
     centre: Floats  # (width,)
     axes: Floats  # (components, width)
@@ -33,16 +38,17 @@ class Familiarity:
     limit: Floats  # (1,)
 
     def embed(self, features: Floats) -> Floats:
-        return (features - self.centre) @ self.axes.T
+        return (_direction(features) - self.centre) @ self.axes.T
 
     def novelty(self, features: Floats) -> Floats:
         """Mahalanobis distance, scaled so that anything above 1 is out of scope."""
         along = self.embed(features) ** 2
-        rest = (((features - self.centre) ** 2).sum(1) - along.sum(1)).clip(0)
+        rest = (((_direction(features) - self.centre) ** 2).sum(1) - along.sum(1)).clip(0)
         return np.sqrt((np.column_stack([along, rest]) / self.variances).sum(1)) / self.limit
 
 
 def fit_familiarity(training: Floats, validation: Floats) -> Familiarity:
+    training = _direction(training)
     centre = training.mean(0)
     _, singular, axes = np.linalg.svd(training - centre, full_matrices=False)
     kept = max(min(COMPONENTS, len(singular) // 3), 1)

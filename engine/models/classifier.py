@@ -89,14 +89,23 @@ class Classifier:
                 features = self.local.features(images)
                 cells, gates = self.local.cells(features)
                 return Outputs(self.local.logits(cells), features.mean((2, 3)), cells, gates)
-            features = self.network.forward_features(images)
+            features, described = self._features(images)
             logits = self.network.forward_head(features)
         grid = self.as_grid(features)
         cells = gates = logits.new_zeros(len(images), 0)
         if self.card.pooled_head:
             weight = self.network.get_classifier().weight.flatten(1)
             cells = torch.einsum("kc,bchw->bkhw", weight, grid)[:, None]
-        return Outputs(logits, grid.mean((2, 3)), cells, gates)
+        return Outputs(logits, self.as_grid(described).mean((2, 3)), cells, gates)
+
+    def _features(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The last features, and those that scope and similarity are judged by."""
+        # A fine-tuned ResNet's last stage takes even a page of text for a lesion.
+        if (stage := getattr(self.network, "layer2", None)) is None:
+            return (features := self.network.forward_features(images)), features
+        found: list[Tensor] = []
+        with stage.register_forward_hook(lambda _module, _inputs, output: found.append(output)):
+            return self.network.forward_features(images), found[0]
 
     def predict(self, frames: Sequence[Pixels]) -> list[Prediction]:
         """`frames` come from `card.preprocessing.reduce`."""

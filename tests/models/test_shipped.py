@@ -31,8 +31,8 @@ def test_the_card_and_metrics_belong_to_these_weights(shipped, name):
 def test_pictures_that_are_not_dermoscopy_are_out_of_scope(shipped, photo, name):
     page = np.dstack([skimage.data.page()] * 3)
     pictures = {
-        "face": skimage.data.astronaut()[30:220, 130:320],
-        "cat": skimage.data.chelsea(),
+        "portrait": skimage.data.astronaut(),
+        "face": skimage.data.astronaut()[70:170, 180:275],
         "cup": skimage.data.coffee(),
         "page": page,
         "yellowed page": (page * [1, 0.95, 0.8]).astype(np.uint8),
