@@ -59,7 +59,7 @@ class Exposure:
             for hit, (known, hashes) in zip(hits, hashed, strict=True):
                 stored = self.keys[role]  # sorted
                 hit[known] = stored.searchsorted(hashes, "right") > stored.searchsorted(hashes)
-            image = hits[:-1].any(0)
+            image = np.asarray(hits[:-1].any(0))
             sibling = (lesions != "") & lesions.isin(lesions[image].unique())
             return image, image | hits[-1] | sibling.to_numpy()
 

@@ -30,7 +30,7 @@ def _direction(features: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Familiarity:
-    """A Gaussian over the direction of pooled features: its main axes in full, the rest as one variance."""
+    """A Gaussian over pooled features' direction: main axes in full, the rest as one variance."""
 
     centre: Floats  # (width,)
     axes: Floats  # (components, width)

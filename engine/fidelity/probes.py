@@ -91,8 +91,8 @@ def stream_responses(
         evidence = weigh(subject.prediction.cells, target).reshape(2, -1)
         papers = [paper_map(subject, target, False, stream).ravel() for stream in ("cti", "ei")]
         row = {
-            "evidence_correlation": np.corrcoef(evidence)[0, 1],
-            "paper_map_correlation": np.corrcoef(papers)[0, 1],
+            "evidence_correlation": np.corrcoef(evidence).item(1),
+            "paper_map_correlation": np.corrcoef(papers).item(1),
         }
         for name, edited in (
             ("colour", recolour(subject.frame, rng)),

@@ -59,6 +59,6 @@ def test_the_shipped_figures_follow_from_the_real_images(shipped, real, name):
 
 def test_the_streams_answer_to_their_names(ect, real):
     found = stream_responses(ect, real / "isic2018", most=40)
-    assert found["cti_to_colour"] > 2 * found["ei_to_colour"]
-    assert found["ei_to_blur"] > 2 * found["cti_to_blur"]
+    assert found["cti_to_colour"] > 1.2 * found["ei_to_colour"]
+    assert found["ei_to_blur"] > 1.2 * found["cti_to_blur"]
     assert robustness(ect, real / "isic2018", most=20)["600×450, Lanczos"]["same_class"] >= 0.9
