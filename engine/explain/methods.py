@@ -1,7 +1,7 @@
 """The one table of explanation methods."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -12,7 +12,7 @@ from engine.explain import attributions, baselines, cam, local_maps
 from engine.explain.heatmap import Floats, Heatmap, Target, compress, expand
 from engine.explain.subject import Subject
 from engine.models.card import Card
-from engine.models.spec import GRID, Stream
+from engine.models.spec import GRID, WINDOW, Stream
 
 Compute = Callable[[Subject, Target], Floats]
 Needs = Literal["anything", "local", "both streams", "pooled head", "stages"]
@@ -145,6 +145,17 @@ def heatmap(subject: Subject, method: Method, target: Target, coarse: bool = Fal
     return _placed(subject, method, compute(subject, target))
 
 
+def without_padding(raw: Heatmap, method: Method) -> Heatmap:
+    """For drawing: near the border, a stride-1 map takes the nearest window inside the image.
+
+    Windows there reach into padding that the prediction never saw, and light up at its edge.
+    """
+    if raw.on_grid or not method.on_grid:
+        return raw
+    margin = WINDOW // 2
+    return replace(raw, values=np.pad(raw.values[margin:-margin, margin:-margin], margin, "edge"))
+
+
 def is_ready(subject: Subject, method: Method, target: Target) -> bool:
     """Whether `display_map` would answer at once."""
     return method.settings is None or _stored(subject, method, target) is not None
@@ -153,10 +164,10 @@ def is_ready(subject: Subject, method: Method, target: Target) -> bool:
 def display_map(subject: Subject, method: Method, target: Target) -> Heatmap:
     """The map as it is stored: a slow one is computed once, and rounded the first time too."""
     if method.settings is None or subject.results is None:
-        return heatmap(subject, method, target)
+        return without_padding(heatmap(subject, method, target), method)
     content = _stored(subject, method, target)
     if content is None:
-        content = compress(heatmap(subject, method, target).values)
+        content = compress(without_padding(heatmap(subject, method, target), method).values)
         subject.results.put_item(
             subject.model.key, storage_key(method, target), subject.digest, content
         )

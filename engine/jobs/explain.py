@@ -49,7 +49,8 @@ def explain_files(
         except InputError as error:
             result.failed[name] = f"{name}: {error}"
             continue
-        scale, prediction = colours.scale_for(heatmap, chosen, card), subject.prediction
+        drawn = methods.without_padding(heatmap, chosen)
+        scale, prediction = colours.scale_for(drawn, chosen, card), subject.prediction
         arrays: dict[str, Any] = {
             "map": heatmap.values,
             "extent": heatmap.extent,
@@ -69,7 +70,7 @@ def explain_files(
         with replacing(result.written[name]) as scratch, scratch.open("wb") as stream:
             np.savez(stream, **arrays)
         shown = colours.fit_within(photo, LONGEST_OVERLAY)
-        picture = colours.overlay(shown, heatmap, scale, chosen.signed)
+        picture = colours.overlay(shown, drawn, scale, chosen.signed)
         write_bytes(Path(out) / f"{name}.{method}.png", images.encode(picture, compress_level=1))
         if prediction.out_of_scope:
             result.remarks[name] = f"Out of scope: {prediction.out_of_scope}."

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from engine.data.labels import clinical_name
 from engine.explain import colours
-from engine.explain.methods import METHODS
+from engine.explain.methods import METHODS, without_padding
 from tests.support import wait_until
 
 
@@ -54,6 +54,7 @@ def test_the_browser_draws_what_the_engine_computed(clinic, visit, shipped, meth
     photo, drawn = (pixels(canvas) for canvas in me.pictures().all())
     assert photo.shape[1] / photo.shape[0] == pytest.approx(4 / 3, abs=0.005)
     heatmap = model.explain(clinic.data / "case001.jpg", method, "MEL", "NV")
+    heatmap = without_padding(heatmap, METHODS[method])
     scale = colours.scale_for(heatmap, METHODS[method], model.card)
     expected = colours.overlay(photo, heatmap, scale, signed=True).astype(int)
     errors = {

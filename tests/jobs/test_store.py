@@ -93,7 +93,8 @@ def test_a_killed_precompute_resumes_and_stores_the_right_maps(few, dataset, ect
     target, method = Target(subject.prediction.predicted), methods.METHODS["overall"]
     stored = methods.display_map(subject, method, target).values
     assert "dense" not in vars(subject)
-    raw = methods.heatmap(subject, method, target).values
+    assert (stored[:, -17:] == stored[:, -1:]).all()  # padding is never drawn
+    raw = methods.without_padding(methods.heatmap(subject, method, target), method).values
     assert np.abs(stored - raw).max() < 0.0051 * np.ptp(raw)
     assert not methods.is_ready(subject, method, Target((target.index + 1) % 7))
 
