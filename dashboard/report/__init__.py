@@ -102,7 +102,8 @@ def _section(case: OpenCase, models: Mapping[str, Model], leading: Model) -> dic
         curves = {g.title: g.curve(leading, Protocol()) for g in guides if not g.withheld}
         measure = f"{leading.title}: {clinical_name(code)}"
         figure = charts.masking(curves, measure, keep=False)
-        chart = figure.update_layout(height=280, template="none", legend_y=-0.35).to_plotly_json()
+        figure.update_layout(height=300, template="none", font_size=11, legend_y=1.15, margin_b=45)
+        chart = figure.to_plotly_json()
     return {
         "title": readouts.title(case, case.row.id),
         "answers": readouts.answers(case, answering),

@@ -90,9 +90,9 @@ def stream_responses(
         target = Target(subject.prediction.predicted)
         evidence = weigh(subject.prediction.cells, target).reshape(2, -1)
         papers = [paper_map(subject, target, False, stream).ravel() for stream in ("cti", "ei")]
-        row = {
-            "evidence_correlation": np.corrcoef(evidence).item(1),
-            "paper_map_correlation": np.corrcoef(papers).item(1),
+        row = {  # the least of a 2×2 correlation matrix is its corner
+            "evidence_correlation": np.min(np.corrcoef(evidence)),
+            "paper_map_correlation": np.min(np.corrcoef(papers)),
         }
         for name, edited in (
             ("colour", recolour(subject.frame, rng)),
