@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -30,9 +31,12 @@ def test_a_killed_run_resumes_to_the_same_model(data, tmp_path):
     command += ["--epochs", "5", "--batch-size", "6", "--no-pretrained"]
     with subprocess.Popen(command, cwd=ROOT, env=os.environ, stderr=subprocess.DEVNULL) as process:
         wait_until((out / "history.csv").exists)
-        with pytest.raises(engine.InputError, match="Another process"):
-            engine.train(recipe, data, out)
-        process.kill()
+        process.send_signal(signal.SIGSTOP)  # or it might finish first
+        try:
+            with pytest.raises(engine.InputError, match="Another process"):
+                engine.train(recipe, data, out)
+        finally:
+            process.kill()
     assert not (out / "card.json").exists()
     resumed = engine.train(recipe, data, out)
     if not torch.cuda.is_available():  # CUDA's kernels are not bitwise repeatable
