@@ -106,7 +106,7 @@ _TABLE = (
     Method(
         "occlusion", "Occlusion", "anything", True, "logits",
         "Hiding a yellow area lowers the class's score; hiding a blue one raises it.",
-        attributions.occlusion, limit=0.05, floor=1e-3,
+        attributions.occlusion, limit=0.015, floor=1e-3,
         settings=(attributions.OCCLUSION_WINDOW, attributions.OCCLUSION_STRIDE),
     ),
     Method(
