@@ -5,6 +5,8 @@ import torch
 
 def best_device() -> torch.device:
     if torch.cuda.is_available():
+        # cuDNN's default keeps 10 bits, and a masked crop would then not equal the whole pass.
+        torch.backends.cudnn.allow_tf32 = False
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 

@@ -76,12 +76,9 @@ def random_model(spec, preprocessing=None):
 
 def plain_network(model):
     """A stored model's network as it was trained, with nothing folded or fused."""
-    from engine.models.build import build_network
-    from engine.models.weights import unpack
+    from engine.models.classifier import load_network
 
-    network = build_network(model.card.network, len(model.card.classes))
-    network.load_state_dict(unpack(model.stored.weights()))
-    return network.eval()
+    return load_network(model.stored).eval()
 
 
 def run(*arguments, **options):

@@ -12,7 +12,7 @@ from engine.evaluation import report
 from engine.evaluation.predictions import Scored
 from engine.evaluation.report import TITLES, figure
 from engine.model import Model
-from engine.store.evaluations import evaluated_ids, read_evaluation
+from engine.store.evaluations import read_evaluation, read_predictions
 from engine.store.models import TEST_RESULTS
 from engine.tables import to_csv, to_latex
 
@@ -23,7 +23,6 @@ _SELECTIONS = {
     "held-out": "Images that it never met",
     "all": "All, even those trained on",
 }
-_HEADLINE = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auc")
 
 
 def table(frame: pd.DataFrame, name: str) -> None:
@@ -62,7 +61,7 @@ def stored() -> None:
     name = link.choice("Measured on", "on", {key: titles[key] for key in found}, width=420)
     _overall(found[name])
     if measured := found[name].get(visit.model().title):
-        is_open = evaluated_ids(folders[name]).isin(visit.collection().cases["id"]).all()
+        is_open = read_predictions(folders[name]).index.isin(visit.collection().cases["id"]).all()
         _details(measured, visit.model(), clickable=bool(is_open) and not visit.is_blind())
     else:
         st.info(plain(f"{visit.model().title} has not been measured on these images."))
@@ -96,7 +95,7 @@ def live() -> None:
     column = link.choice("By", "by", given, width=220)
     rows = [
         {given[column]: value, "Images": figures["images"]}
-        | {TITLES[name]: figure(figures[name]) for name in _HEADLINE}
+        | {TITLES[name]: figure(figures[name]) for name in report.HEADLINE}
         for value, figures in report.subgroups(everything.only(kept), column).items()
     ]
     table(pd.DataFrame(rows), f"{model.name}-by-{column}")

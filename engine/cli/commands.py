@@ -28,6 +28,10 @@ ModelName = Annotated[
 ]
 ModelNames = Annotated[list[str] | None, Option(help="May be repeated. Default: every model.")]
 
+Resumable = Annotated[Path, Option(help="A folder. Give it again to resume.")]
+Weights = Annotated[Path | None, Option(help="Start the backbone from this file.")]
+Pretrained = Annotated[bool | None, Option(help="Start from ImageNet weights.")]
+
 
 def _finish(problems: Iterable[str]) -> None:
     """The rest of the work is done and saved, but a script should still see a failure."""
@@ -55,13 +59,14 @@ def serve(
 def train(
     recipe: Annotated[str, Argument(help="ect-bofm, malafformer, resnet50, ... or timm:NAME.")],
     data: Data,
-    out: Annotated[Path, Option(help="The run's folder. Give it again to resume.")],
+    out: Resumable,
     epochs: float | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
     seed: int | None = None,
-    weights: Annotated[Path | None, Option(help="Start the backbone from this file.")] = None,
-    pretrained: Annotated[bool | None, Option(help="Start from ImageNet weights.")] = None,
+    weights: Weights = None,
+    pretrained: Pretrained = None,
+    teacher: Annotated[str | None, Option(help="Also learn from this model's answers.")] = None,
     split: Annotated[str | None, Option(help="Training:validation:test, such as 3:1:1.")] = None,
     by_image: Annotated[bool, Option("--by-image", help="Split as the papers do.")] = False,
 ) -> None:
@@ -74,6 +79,7 @@ def train(
         seed=seed,
         initial_weights=weights and str(weights),
         pretrained=pretrained,
+        teacher=teacher,
     ).with_split(split, by_image)
     model = engine.train(chosen, data, out, track=track)
     print(f"The model is in {out}. Use it with --model {model.name}")
@@ -95,6 +101,35 @@ def evaluate(
         measured = engine.evaluate(name, data, cases=cases, out=folder, track=track)
         print(f"{name}: ", end="")
         output.evaluation(measured)
+
+
+@app.command()
+def ablate(
+    grid: Annotated[str, Argument(help="ect-bofm or malafformer; add -paper for full size.")],
+    data: Data,
+    out: Resumable,
+    seeds: Annotated[int, Option(min=1)] = 3,
+    variant: Annotated[list[str] | None, Option(help="Only this. May be repeated.")] = None,
+    epochs: float | None = None,
+    batch_size: int | None = None,
+    weights: Weights = None,
+    pretrained: Pretrained = None,
+) -> None:
+    """Train and compare a paper's ablation variants, or carry on."""
+    results = engine.ablate(
+        grid,
+        data,
+        out,
+        seeds=seeds,
+        variants=variant or (),
+        track=track,
+        epochs=epochs,
+        batch_size=batch_size,
+        initial_weights=weights and str(weights),
+        pretrained=pretrained,
+    )
+    output.ablation(results)
+    print(f"Stored in {out}, and shown on the Results page.")
 
 
 @app.command()

@@ -52,6 +52,12 @@ class Dataset:
     cases: pd.DataFrame
     findings: Findings
 
+    @property
+    def key(self) -> str:
+        """Changes with any image, label, split or grouping, but not with where the files lie."""
+        facts = self.cases[["id", "digest", "label", "split", "lesion", "patient"]]
+        return images.digest(facts.to_csv(index=False, lineterminator="\n").encode())
+
     def content(self, case: Any) -> bytes:
         """`case` is a row of `cases`."""
         return sources.read(self.folder, sources.Source(case.file, case.member))

@@ -72,6 +72,12 @@ def predict_missing(
     return problems
 
 
+def truths(cases: pd.DataFrame, classes: tuple[str, ...]) -> pd.Series:
+    """The class that each case's label counts as, or "" if there is none."""
+    known = {label: labels.class_for(label, classes) or "" for label in cases["label"].unique()}
+    return cases["label"].map(known)
+
+
 def scored(model: Model, cases: pd.DataFrame, results: Results) -> Scored:
     """What is stored so far. Nothing is computed."""
     classes = model.card.classes
@@ -81,7 +87,6 @@ def scored(model: Model, cases: pd.DataFrame, results: Results) -> Scored:
     probabilities = np.full((len(cases), len(classes)), np.nan)
     probabilities[known] = model.card.calibration.probabilities(logits[rows[known]])
     text = stored.reindex(cases["digest"]).set_axis(cases.index)
-    truths = {label: labels.class_for(label, classes) or "" for label in cases["label"].unique()}
     table = cases.assign(
         known=known,
         predicted=np.where(known, np.array(classes)[probabilities.argmax(1)], ""),
@@ -90,6 +95,6 @@ def scored(model: Model, cases: pd.DataFrame, results: Results) -> Scored:
         fingerprint=text["fingerprint"],
         x=text["x"],
         y=text["y"],
-        truth=cases["label"].map(truths),
+        truth=truths(cases, classes),
     )
     return Scored(table.assign(exposure=model.stored.exposure.of(table)), probabilities, classes)

@@ -45,6 +45,7 @@ TITLES = {
     "auc": "AUC",
     "set_coverage": "Set coverage",
 }
+HEADLINE = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auc")
 _ROC_POINTS = 120
 
 
@@ -117,34 +118,43 @@ def describe_counts(figures: dict[str, int]) -> str:
     return f"{figures['images']:,} images measured; {'; '.join(said)}."
 
 
-def _resamples(scored: Scored) -> metrics.Floats:
+def lesion_resamples(scored: Scored) -> metrics.Floats:
     return metrics.resamples(related_groups(scored.cases, ("lesion",)).to_numpy())
+
+
+def roc_curves(
+    probabilities: metrics.Floats, truth: metrics.Labels, classes: tuple[str, ...]
+) -> dict[str, list[list[float]]]:
+    """False and true positive rates of each class that has cases on both sides."""
+    from sklearn.metrics import roc_curve
+
+    curves = {}
+    for c, code in enumerate(classes):
+        if 0 < (truth == c).sum() < len(truth):
+            curve = np.array(roc_curve(truth == c, probabilities[:, c])[:2])
+            kept = np.unique(np.linspace(0, curve.shape[1] - 1, _ROC_POINTS).round().astype(int))
+            curves[code] = curve[:, kept].round(4).tolist()
+    return curves
 
 
 def measure(everything: Scored, selection: str, calibration: Calibration) -> dict[str, Any]:
     """Each figure is [value, low, high], with a 95% interval from resampling lesions."""
-    from sklearn.metrics import roc_curve
-
     figures = counts(everything.cases, selection)
     if not figures["images"]:
         raise InputError(f"Nothing to measure: {describe_counts(figures)}")
     scored = everything.only(measured_cases(everything.cases, selection))
-    probabilities, truth, weights = scored.probabilities, scored.truth, _resamples(scored)
+    probabilities, truth, weights = scored.probabilities, scored.truth, lesion_resamples(scored)
     by_class = metrics.per_class(probabilities, truth, weights)
     sets = calibration.prediction_sets(probabilities)
 
     def share(hit: np.ndarray, among: np.ndarray) -> list[float | None]:
         return metrics.interval(metrics.ratio(weights @ (hit * among), weights @ among))
 
-    classes, curves = {}, {}
+    classes = {}
     for c, code in enumerate(scored.classes):
         classes[code] = {name: metrics.interval(v[:, c]) for name, v in by_class.items()}
         if calibration.set_thresholds:
             classes[code]["set_coverage"] = share(sets[:, c], truth == c)
-        if 0 < (truth == c).sum() < len(truth):
-            curve = np.array(roc_curve(truth == c, probabilities[:, c])[:2])
-            kept = np.unique(np.linspace(0, curve.shape[1] - 1, _ROC_POINTS).round().astype(int))
-            curves[code] = curve[:, kept].round(4).tolist()
 
     summary = metrics.overall(probabilities, truth, weights)
     overall = {name: metrics.interval(values) for name, values in summary.items()}
@@ -162,7 +172,7 @@ def measure(everything: Scored, selection: str, calibration: Calibration) -> dic
         "overall": overall,
         "per_class": classes,
         "confusion": metrics.confusion(probabilities, truth, weights[:1])[0].astype(int).tolist(),
-        "roc": curves,
+        "roc": roc_curves(probabilities, truth, scored.classes),
         "reliability": metrics.reliability(probabilities, truth, weights[:1])[:, 0]
         .round(3)
         .tolist(),
@@ -179,7 +189,7 @@ def subgroups(scored: Scored, column: str) -> dict[str, dict[str, Any]]:
     found = {}
     for value in sorted(values.unique(), key=lambda value: (value == "", value)):
         part = scored.only(values == value)
-        figures = metrics.overall(part.probabilities, part.truth, _resamples(part))
+        figures = metrics.overall(part.probabilities, part.truth, lesion_resamples(part))
         found[value or "not given"] = {"images": len(part.cases)} | {
             name: metrics.interval(figure) for name, figure in figures.items()
         }
@@ -189,6 +199,6 @@ def subgroups(scored: Scored, column: str) -> dict[str, dict[str, Any]]:
 def paired_difference(first: Scored, second: Scored) -> dict[str, list[float | None]]:
     """First minus second on the very same cases, resampled together."""
     assert first.cases.index.equals(second.cases.index)
-    weights = _resamples(first)
+    weights = lesion_resamples(first)
     a, b = (metrics.overall(s.probabilities, s.truth, weights) for s in (first, second))
     return {name: metrics.interval(a[name] - b[name]) for name in a}

@@ -1,16 +1,19 @@
 """Maps that know nothing of the model. An explanation has to beat them."""
 
+import cv2
 import numpy as np
 
 from engine.evaluation.exposure import fingerprint
 from engine.explain.heatmap import Floats, Target, pixel_centres
 from engine.explain.subject import Subject
 from engine.models.spec import GRID
-from engine.training.targets import sobel_magnitude
 
 
 def sobel(subject: Subject, target: Target) -> Floats:
-    return sobel_magnitude(subject.model.card.preprocessing.fit_input(subject.frame))
+    pixels = subject.model.card.preprocessing.fit_input(subject.frame)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    across, down = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
+    return np.hypot(across, down, dtype=np.float32)
 
 
 def centre(subject: Subject, target: Target) -> Floats:

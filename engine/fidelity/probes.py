@@ -13,10 +13,10 @@ from engine.evaluation import report
 from engine.evaluation.predictions import scored
 from engine.explain.heatmap import Target
 from engine.explain.local_maps import paper_map, weigh
+from engine.fidelity import edits
 from engine.model import Model
 from engine.progress import Track, silent
 from engine.store.workspace import Workspace
-from engine.training.augment import blur, recolour, relight
 
 Edit = Callable[[Pixels, np.random.Generator], Pixels]
 
@@ -35,7 +35,7 @@ EDITS: dict[str, Edit] = {
     "1024×768, bicubic, JPEG 75": lambda p, _: through_jpeg(
         _enlarged(p, (1024, 768), Image.Resampling.BICUBIC), 75
     ),
-    "other lighting": lambda p, rng: relight(p, 0.7, rng),
+    "other lighting": lambda p, rng: edits.relit(p, rng),
     "a tenth cropped off": _reframed,
     "mirrored": lambda p, _: np.asarray(cv2.flip(p, 1)),
 }
@@ -95,8 +95,8 @@ def stream_responses(
             "paper_map_correlation": np.min(np.corrcoef(papers)),
         }
         for name, edited in (
-            ("colour", recolour(subject.frame, rng)),
-            ("blur", blur(subject.frame, 1.5)),
+            ("colour", edits.recoloured(subject.frame, rng)),
+            ("blur", edits.blurred(subject.frame, rng)),
         ):
             after = weigh(model.subject(edited).prediction.cells, target).reshape(2, -1)
             response = np.linalg.norm(after - evidence, axis=1) / np.linalg.norm(evidence, axis=1)

@@ -1,7 +1,7 @@
 """Backbones whose cells each see one 33×33 window (Brendel and Bethge's BagNet)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import torch
@@ -46,6 +46,7 @@ LAYOUTS = {
         centred_shortcut=True,
     ),
 }
+LAYOUTS["wide"] = replace(LAYOUTS["compact"], widths=(96, 256, 512))
 STEM_WIDTH = 64
 
 
@@ -147,7 +148,10 @@ class BagNet(nn.Module):
         return x
 
     def cut_from(self, resnet: dict[str, Tensor]) -> None:
-        """Start from a ResNet's weights; a kernel that is 1×1 here is summed."""
+        """Start from a ResNet's weights; a kernel that is 1×1 here is summed.
+
+        Channels that the ResNet lacks keep their random start.
+        """
         own = self.state_dict()
         for name in own.keys() & resnet.keys():
             weight = resnet[name]
@@ -157,4 +161,4 @@ class BagNet(nn.Module):
                 # Batch norm ignores a kernel's scale, but Adam's steps do not. timm's kernels are
                 # up to 15 times Kaiming's size once summed, and would hardly move.
                 weight = weight * (2 / weight[0].numel()) ** 0.5 / weight.std()
-            own[name].copy_(weight)
+            own[name][tuple(map(slice, weight.shape))] = weight

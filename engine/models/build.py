@@ -1,5 +1,6 @@
 """From a specification to a network."""
 
+from functools import partial
 from typing import Any
 
 from torch import nn
@@ -22,7 +23,7 @@ def build_network(
     """`pretrained` downloads ImageNet weights, which only the start of training does."""
     if spec.architecture == "ect-bofm":
         network = EctBofm(spec, classes)
-        if pretrained and spec.backbone == "compact":
+        if pretrained and spec.backbone != "bagnet33":
             network.backbone.cut_from(_timm("resnet18.a1_in1k", classes, True, 0.0).state_dict())
         return network
     backbone = _timm(spec.backbone, classes, pretrained, drop_path)
@@ -40,6 +41,8 @@ def timm_preprocessing(name: str) -> Preprocessing:
 
 def _timm(name: str, classes: int, pretrained: bool, drop_path: float) -> nn.Module:
     create = _library(name).create_model
+    if "dinov2" in name:  # made for 518 pixels, and fine-tuned at fewer
+        create = partial(create, dynamic_img_size=True)
     try:
         return create(name, pretrained, num_classes=classes, drop_path_rate=drop_path or None)
     except Exception as error:  # the hub's client has many ways to fail

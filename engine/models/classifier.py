@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from engine.data.preprocessing import Pixels, Preprocessing
 from engine.devices import best_device
@@ -28,6 +28,16 @@ def as_tensor(inputs: Sequence[Pixels], preprocessing: Preprocessing) -> Tensor:
     """(batch, 3, side, side), normalised and channels last."""
     stacked = np.stack([preprocessing.normalise(pixels) for pixels in inputs])
     return torch.from_numpy(stacked).permute(0, 3, 1, 2)
+
+
+def load_network(model: StoredModel) -> nn.Module:
+    """As it was trained, with nothing folded or fused."""
+    network = build_network(model.card.network, len(model.card.classes))
+    try:
+        network.load_state_dict(weights.unpack(model.weights()))
+    except (RuntimeError, safetensors.SafetensorError) as error:
+        raise InputError(f"The weights in {model.folder} do not fit their card.") from error
+    return network
 
 
 class Outputs(NamedTuple):
@@ -51,18 +61,13 @@ class Classifier:
             fuse(network, card.network.backbone)
         self.network.to(self.device, memory_format=torch.channels_last)
         # Small batches keep a CPU's activations in cache.
-        self.batch_size = 4 if self.device.type == "cpu" else 64
+        self.batch_size = 4 if self.device.type == "cpu" else 128
         # Held for every pass, so that one caller's hook never fires in another's.
         self.lock = threading.RLock()
 
     @classmethod
     def load(cls, model: StoredModel) -> "Classifier":
-        network = build_network(model.card.network, len(model.card.classes))
-        try:
-            network.load_state_dict(weights.unpack(model.weights()))
-        except (RuntimeError, safetensors.SafetensorError) as error:
-            raise InputError(f"The weights in {model.folder} do not fit their card.") from error
-        return cls(model.card, network, model.familiarity)
+        return cls(model.card, load_network(model), model.familiarity)
 
     def tensor(self, frames: Sequence[Pixels]) -> Tensor:
         """Reduced frames as the network's input."""

@@ -16,7 +16,7 @@ Fusion = Literal["transformer", "mlp"]
 @dataclass(frozen=True)
 class NetworkSpec:
     architecture: Literal["ect-bofm", "malafformer", "timm"]
-    backbone: str  # "bagnet33" or "compact" for ECT-BoFM, otherwise a timm name
+    backbone: str  # one of bagnet.LAYOUTS for ECT-BoFM, otherwise a timm name
     # ECT-BoFM and its ablations
     streams: tuple[Stream, ...] = ("cti", "ei")
     fusion: Fusion | None = None

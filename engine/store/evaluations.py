@@ -23,5 +23,6 @@ def read_evaluation(folder: Path) -> dict[str, Any] | None:
     return read_json(folder / METRICS, FORMAT) if (folder / METRICS).exists() else None
 
 
-def evaluated_ids(folder: Path) -> pd.Series:
-    return pd.read_csv(folder / PREDICTIONS, usecols=["image"], dtype="str")["image"]
+def read_predictions(folder: Path) -> pd.DataFrame:
+    """Probabilities by image id."""
+    return pd.read_csv(folder / PREDICTIONS, converters={"image": str}).set_index("image")

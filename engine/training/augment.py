@@ -1,14 +1,22 @@
-"""Random changes of framing, lighting and sharpness, on uint8 images."""
+"""Random changes of framing, lighting and sharpness, a batch at a time on the training device.
+
+Images here are (batch, 3, height, width) floats from 0 to 255. The random numbers are drawn on the
+host, so that every device sees the same batches.
+"""
 
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+from torch.nn import functional as F
 
-from engine.data.preprocessing import Pixels, Preprocessing, resize, through_jpeg
+from engine.data.preprocessing import Preprocessing
 
-_LUMA = np.array([0.299, 0.587, 0.114])
+LUMA = np.array([0.299, 0.587, 0.114])
+TO_YUV = np.stack([LUMA, 0.492 * (np.eye(3)[2] - LUMA), 0.877 * (np.eye(3)[0] - LUMA)])
 
 
 @dataclass(frozen=True)
@@ -21,70 +29,114 @@ class Augmentation:
     stretch: float = 1.0
     shift: float = 0.0
     lighting: float = 0.0  # strength; 1 is about the spread between clinics
-    degrade: float = 0.0  # chance of blur or sharpening, and of recompression
+    degrade: float = 0.0  # chance of blur or sharpening
+    dark_corners: float = 0.0  # chance of a dermatoscope's round field
+    erase: float = 0.0  # chance of a few flat rectangles, so that a mask is not taken for a sign
 
 
 def augment(
-    frame: Pixels, plan: Augmentation, fit: Preprocessing, crop: int, rng: np.random.Generator
-) -> Pixels:
-    """A reduced frame to a (crop, crop, 3) training image."""
-    for axis, chance in zip((1, 0), plan.flip, strict=True):
-        if rng.random() < chance:
-            frame = np.asarray(cv2.flip(frame, axis))
-    if rng.random() < plan.transpose:
-        frame = np.asarray(cv2.transpose(frame))
-    if rng.random() < plan.warp:
-        frame = _warp(frame, plan, rng)
+    frames: Tensor, plan: Augmentation, fit: Preprocessing, crop: int, rng: np.random.Generator
+) -> Tensor:
+    """Reduced frames to training images of side `crop`, in whole levels."""
+    side = fit.input_size if fit.fit == "resize" else fit.frame_size
+    views = like(frames, _views(len(frames), plan, side, crop, rng))
+    grid = F.affine_grid(views, [len(frames), 3, crop, crop], align_corners=False)
+    images = F.grid_sample(frames, grid, "bicubic", "reflection", align_corners=False)
     if plan.lighting:
-        frame = relight(frame, plan.lighting * rng.uniform(0.2, 1.3), rng)
-    if rng.random() < plan.degrade:
-        soft = blur(frame, rng.uniform(0.5, 1.2))
-        sharpness = rng.uniform(0.0, 1.6)
-        frame = np.asarray(cv2.addWeighted(frame, sharpness, soft, 1 - sharpness, 0))
-    if rng.random() < plan.degrade:
-        frame = through_jpeg(frame, int(rng.integers(75, 99)))
-    if fit.fit == "resize":
-        frame = resize(frame, fit.input_size, fit.input_size)
-    return random_crop(frame, crop, rng)
+        images = relight(images, plan.lighting * rng.uniform(0.2, 1.3, len(images)), rng)
+    for chance, edit in (
+        (plan.degrade, _soften_or_sharpen),
+        (plan.dark_corners, _darken_corners),
+        (plan.erase, _erase),
+    ):
+        if len(chosen := np.flatnonzero(rng.random(len(images)) < chance)):
+            rows = like(images, chosen).long()
+            images[rows] = edit(images[rows], rng)
+    return images.clamp_(0, 255).round_()
 
 
-def random_crop(pixels: Pixels, size: int, rng: np.random.Generator) -> Pixels:
-    top, left = rng.integers(0, len(pixels) - size + 1, 2)
-    return np.ascontiguousarray(pixels[top : top + size, left : left + size])
+def like(images: Tensor, values: ArrayLike) -> Tensor:
+    """On the images' device, without waiting for it."""
+    return torch.from_numpy(np.array(values, np.float32)).to(images.device, non_blocking=True)
 
 
-def blur(pixels: Pixels, sigma: float) -> Pixels:
-    return np.asarray(cv2.GaussianBlur(pixels, (0, 0), sigma))
+def blur(images: Tensor, sigmas: NDArray[np.floating]) -> Tensor:
+    radius = math.ceil(3 * sigmas.max())
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigmas[:, None]) ** 2)
+    kernels = like(images, (taps / taps.sum(1, keepdims=True)).repeat(3, axis=0))
+    planes = F.pad(images, [radius] * 4, "reflect").flatten(0, 1)[None]
+    for kernel in (kernels[:, None, None, :], kernels[:, None, :, None]):
+        planes = F.conv2d(planes, kernel, groups=len(kernels))
+    return planes.reshape(images.shape)
 
 
-def relight(pixels: Pixels, strength: float, rng: np.random.Generator) -> Pixels:
+def mix_channels(images: Tensor, matrices: NDArray[np.floating]) -> Tensor:
+    """`matrices` is (outputs, 3), or one such for each image."""
+    return (like(images, matrices) @ images.flatten(2)).unflatten(2, images.shape[2:])
+
+
+def relight(images: Tensor, strengths: NDArray[np.floating], rng: np.random.Generator) -> Tensor:
     """Change exposure, white balance, saturation and contrast."""
-    exposure, saturation, contrast = np.exp(rng.uniform(-1, 1, 3) * strength * [0.18, 0.25, 0.22])
-    gains = exposure * np.exp(rng.uniform(-1, 1, 3) * strength * 0.08)
-    mix = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) * _LUMA)
-    offset = (1 - contrast) * mix @ cv2.mean(pixels)[:3]
-    return np.asarray(cv2.transform(pixels, np.column_stack([contrast * mix, offset])))
-
-
-def recolour(pixels: Pixels, rng: np.random.Generator) -> Pixels:
-    """Turn the hue and change the saturation, keeping luminance and so the Sobel edges."""
-    angle, gain = rng.uniform(-1, 1) * math.pi / 3, rng.uniform(0.0, 1.5)
-    cos, sin = gain * math.cos(angle), gain * math.sin(angle)
-    to_yuv = np.stack([_LUMA, 0.492 * (np.eye(3)[2] - _LUMA), 0.877 * (np.eye(3)[0] - _LUMA)])
-    turn = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
-    return np.asarray(cv2.transform(pixels, np.linalg.inv(to_yuv) @ turn @ to_yuv))
-
-
-def _warp(frame: Pixels, plan: Augmentation, rng: np.random.Generator) -> Pixels:
-    side = len(frame)
-    centre = np.full(2, (side - 1) / 2)
-    zoom = math.exp(rng.uniform(*np.log(plan.zoom)))
-    stretch = plan.stretch ** rng.uniform(-0.5, 0.5)
-    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-plan.degrees, plan.degrees), zoom)
-    linear = np.diag([stretch, 1 / stretch]) @ turn[:, :2]
-    offset = centre - linear @ centre + rng.uniform(-1, 1, 2) * plan.shift * side
-    method = cv2.INTER_CUBIC if rng.random() < 0.7 else cv2.INTER_LINEAR
-    matrix = np.column_stack([linear, offset])
-    return np.asarray(
-        cv2.warpAffine(frame, matrix, (side, side), flags=method, borderMode=cv2.BORDER_REFLECT_101)
+    spreads = strengths[:, None] * [0.18, 0.25, 0.22, 0.08, 0.08, 0.08]
+    factors = np.exp(rng.uniform(-1, 1, spreads.shape) * spreads)[..., None]
+    exposure, saturation, contrast, balance = np.split(factors, [1, 2, 3], axis=1)
+    lit = mix_channels(
+        images, exposure * balance * (saturation * np.eye(3) + (1 - saturation) * LUMA)
     )
+    return lit.mean((2, 3), keepdim=True).lerp(lit, like(images, contrast[..., None]))
+
+
+def recolour(images: Tensor, rng: np.random.Generator) -> Tensor:
+    """Turn the hue and change the saturation, keeping luminance and so the Sobel edges."""
+    count = len(images)
+    turns = np.tile(np.eye(3), (count, 1, 1))
+    turns[:, 1:, 1:] = _rotations(rng.uniform(-60, 60, count)) * rng.uniform(0, 1.5, (count, 1, 1))
+    return mix_channels(images, np.linalg.inv(TO_YUV) @ turns @ TO_YUV).clamp(0, 255)
+
+
+def _rotations(degrees: NDArray[np.floating]) -> NDArray[np.floating]:
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return np.stack([cos, -sin, sin, cos], axis=1).reshape(-1, 2, 2)
+
+
+def _views(
+    count: int, plan: Augmentation, side: int, crop: int, rng: np.random.Generator
+) -> NDArray[np.floating]:
+    """(count, 2, 3): from a training image's coordinates to the frame's, both from -1 to 1."""
+    zoom = np.exp(rng.uniform(math.log(plan.zoom[0]), math.log(plan.zoom[1]), (count, 1, 1)))
+    stretch = plan.stretch ** (rng.uniform(-0.5, 0.5, (count, 1, 1)) * [1, -1])
+    warps = _rotations(rng.uniform(-1, 1, count) * plan.degrees) * stretch / zoom
+    warped = rng.random((count, 1, 1)) < plan.warp
+    linear = np.where(warped, warps, np.eye(2))
+    linear = np.where(rng.random((count, 1, 1)) < plan.transpose, linear[:, ::-1], linear)
+    linear = linear * np.where(rng.random((count, 2)) < plan.flip, -1, 1)[..., None]
+    # Crops start on whole pixels, so that an image that is not warped is not resampled.
+    centres = (2 * rng.integers(0, side - crop + 1, (count, 2, 1)) + crop) / side - 1
+    centres += warped * rng.uniform(-2, 2, (count, 2, 1)) * plan.shift
+    return np.concatenate([linear * crop / side, linear @ centres], axis=2)
+
+
+def _soften_or_sharpen(images: Tensor, rng: np.random.Generator) -> Tensor:
+    soft = blur(images, rng.uniform(0.5, 1.2, len(images)))
+    return soft.lerp(images, like(images, rng.uniform(0, 1.6, (len(images), 1, 1, 1))))
+
+
+def _darken_corners(images: Tensor, rng: np.random.Generator) -> Tensor:
+    along = torch.linspace(-1, 1, images.shape[-1], device=images.device)
+    radius, edge = (
+        like(images, rng.uniform(low, high, (len(images), 1, 1, 1)))
+        for low, high in ((1, 1.4), (0.03, 0.3))
+    )
+    return images * ((radius - torch.hypot(along[:, None], along)) / edge + 0.5).clamp(0.03, 1)
+
+
+def _erase(images: Tensor, rng: np.random.Generator) -> Tensor:
+    count, most = len(images), 6
+    along = torch.linspace(0, 1, images.shape[-1], device=images.device)
+    reach = rng.uniform(0.03, 0.13, (2, count, most, 1)) * (rng.random((count, most, 1)) < 0.6)
+    rows, columns = (along - like(images, rng.random(reach.shape))).abs() < like(images, reach)
+    hidden = (rows.mT.float() @ columns.float())[:, None] > 0
+    # From black to the image's own mean colour, with a random cast.
+    shade = rng.uniform(-0.3, 1.3, (count, 1, 1, 1)).clip(0, 1.1)
+    cast = shade * rng.uniform(0.85, 1.15, (count, 3, 1, 1))
+    return torch.where(hidden, images.mean((2, 3), keepdim=True) * like(images, cast), images)

@@ -4,31 +4,40 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.utils.data import Dataset
 
-from engine.data.preprocessing import Pixels
-from engine.models.classifier import as_tensor
+from engine.data.preprocessing import Pixels, Preprocessing
 from engine.training import separation
-from engine.training.augment import augment
+from engine.training.augment import augment, like
 from engine.training.recipes import Recipe
 from engine.training.targets import colour_texture_target, edge_target
+from engine.training.team import Team
 
 Batch = dict[str, Tensor]
-_TARGETS = {"cti": colour_texture_target, "ei": edge_target}
 
 
-class Batches(Dataset[Batch]):
+def to_device(frames: list[Pixels], device: torch.device) -> Tensor:
+    """(batch, 3, side, side) floats from 0 to 255. They travel as bytes."""
+    shape = (len(frames), *frames[0].shape)
+    staged = torch.empty(shape, dtype=torch.uint8, device="cpu", pin_memory=device.type == "cuda")
+    np.stack(frames, out=staged.numpy())
+    return staged.to(device, non_blocking=True).permute(0, 3, 1, 2).float()
+
+
+def normalise(pixels: Tensor, fit: Preprocessing) -> Tensor:
+    mean, std = like(pixels, [fit.mean, fit.std])[..., None, None] * 255
+    return (pixels - mean).div_(std).contiguous(memory_format=torch.channels_last)
+
+
+class Batches:
     def __init__(
         self,
         frames: list[Pixels],
         labels: NDArray[np.int64],
         groups: NDArray[np.int64],
         recipe: Recipe,
-        rank: int = 0,
-        ranks: int = 1,
+        team: Team,
     ) -> None:
-        self.frames, self.labels, self.recipe = frames, labels, recipe
-        self.rank, self.ranks = rank, ranks  # each process takes its share of a batch
+        self.frames, self.labels, self.recipe, self.team = frames, labels, recipe, team
         self.per_epoch = max(len(frames) // recipe.batch_size, 1)
         self.steps = max(round(recipe.epochs * self.per_epoch), 1)
         # A lesion photographed four times is drawn twice as often as one photographed once.
@@ -49,16 +58,26 @@ class Batches(Dataset[Batch]):
         return rng.permutation(drawn)[position * size : (position + 1) * size]
 
     def __getitem__(self, step: int) -> Batch:
-        recipe, fit = self.recipe, self.recipe.preprocessing
-        rng = np.random.default_rng([recipe.seed, 1, step, self.rank])
+        """This process's share of a batch. `labels` is (batch, class), as images may be mixed."""
+        recipe, fit, team = self.recipe, self.recipe.preprocessing, self.team
+        rng = np.random.default_rng([recipe.seed, 1, step, team.rank])
         cropped = recipe.crop and step < recipe.crop_until * self.steps
         side = recipe.crop if cropped and recipe.crop else fit.input_size
-        chosen = self.draw(step)[self.rank :: self.ranks]
-        images = [augment(self.frames[i], recipe.augmentation, fit, side, rng) for i in chosen]
-        batch = {"images": as_tensor(images, fit), "labels": torch.from_numpy(self.labels[chosen])}
-        if recipe.network.architecture == "ect-bofm":
-            for stream in recipe.network.streams:
-                batch[stream] = torch.from_numpy(np.stack([_TARGETS[stream](i) for i in images]))
+        chosen = self.draw(step)[team.rank :: team.size]
+        frames = to_device([self.frames[i] for i in chosen], team.device)
+        pixels = augment(frames, recipe.augmentation, fit, side, rng)
+        labels = like(pixels, np.eye(self.labels.max() + 1)[self.labels[chosen]])
+        if recipe.mixup:
+            mixed = rng.random(len(chosen)) < recipe.mixup
+            share = like(pixels, mixed * rng.uniform(0, 0.5, len(chosen)))[:, None]
+            pixels = pixels.lerp(pixels.roll(1, 0), share[..., None, None]).round_()
+            labels = labels.lerp(labels.roll(1, 0), share)
+        batch = {"pixels": pixels, "images": normalise(pixels, fit), "labels": labels}
+        streams = recipe.network.streams if recipe.network.has_grid else ()
+        if "cti" in streams:
+            batch["cti"] = colour_texture_target(pixels, fused=recipe.compiled)
+        if "ei" in streams:
+            batch["ei"] = edge_target(pixels)
         if recipe.separation:
-            batch["probes"] = as_tensor(separation.probes(images, rng), fit)
+            batch["probes"] = normalise(separation.probes(pixels, rng), fit)
         return batch

@@ -12,6 +12,7 @@ from engine.data.dataset import Dataset
 from engine.data.preprocessing import Pixels
 from engine.data.splits import assign_roles, related_groups
 from engine.errors import InputError
+from engine.evaluation.exposure import fingerprint
 from engine.progress import Track
 from engine.training.recipes import Recipe
 
@@ -23,6 +24,9 @@ class Part:
     cases: pd.DataFrame
     frames: list[Pixels]
     labels: NDArray[np.int64]
+
+    def fingerprinted(self) -> pd.DataFrame:
+        return self.cases.assign(fingerprint=[fingerprint(frame) for frame in self.frames])
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from engine.models.card import Card
 from engine.models.classifier import Classifier, Outputs, has_pooled_head
 from engine.progress import Track
 from engine.store.models import StoredModel, save_model
+from engine.store.workspace import Workspace
 from engine.training.data import Part, TrainingData
 from engine.training.recipes import Recipe
 
@@ -67,8 +68,11 @@ def export(
     )
     if card.pooled_head:
         card = replace(card, evidence_scale=_evidence_scale(validation))
-    met = exposure.Exposure({role: _remember(part) for role, part in parts.items()})
-    return save_model(out, card, packed, (familiarity, met))
+    met = {role: exposure.remember(part.fingerprinted()) for role, part in parts.items()}
+    if recipe.teacher:  # what the teacher has met, the student has met at second hand
+        taught = Workspace().model(recipe.teacher).exposure.keys
+        met = {role: np.union1d(keys, taught[role]) for role, keys in met.items()}
+    return save_model(out, card, packed, (familiarity, exposure.Exposure(met)))
 
 
 def _outputs(classifier: Classifier, frames: list[Pixels], track: Track, label: str) -> Outputs:
@@ -87,11 +91,6 @@ def _evidence_scale(outputs: Outputs) -> float:
     chosen = cells[torch.arange(len(cells)), outputs.logits.argmax(1)]
     others = (cells.sum(1) - chosen) / (cells.shape[1] - 1)
     return float(f"{max(np.quantile((chosen - others).abs(), 0.99), 0.1):.2g}")
-
-
-def _remember(part: Part) -> np.ndarray:
-    fingerprints = [exposure.fingerprint(frame) for frame in part.frames]
-    return exposure.remember(part.cases.assign(fingerprint=fingerprints))
 
 
 def _describe(data: TrainingData, parts: dict[str, Part]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import copy
 import io
 import logging
 import math
-import os
 import time
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,26 +13,28 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.utils.data import DataLoader
 
+from engine.data.preprocessing import Pixels
 from engine.data.splits import related_groups
 from engine.devices import has_fast_bfloat16
 from engine.errors import InputError
 from engine.evaluation.calibration import softmax
 from engine.evaluation.metrics import overall
 from engine.files import write_bytes
-from engine.models.classifier import as_tensor
 from engine.progress import Track
 from engine.store import runs
-from engine.training.batches import Batch, Batches
-from engine.training.data import Part, TrainingData
+from engine.store.workspace import Workspace
+from engine.training.batches import Batch, Batches, normalise, to_device
+from engine.training.data import TrainingData
 from engine.training.objective import Objective, build_optimiser, learning_rate
 from engine.training.psam import psam_gradients
 from engine.training.recipes import Recipe
+from engine.training.teacher import Teacher
 from engine.training.team import Team
 
 log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 120
+SAVING_SHARE = 0.03  # of a run's time; short epochs on a GPU are not all saved
 
 
 @dataclass
@@ -52,13 +53,15 @@ class Trainer:
         self.device = device = team.device
         checkpoint = folder / runs.CHECKPOINT
         lesions = related_groups(data.train.cases, ("lesion",)).to_numpy()
-        self.batches = Batches(
-            data.train.frames, data.train.labels, lesions, recipe, team.rank, team.size
-        )
+        self.batches = Batches(data.train.frames, data.train.labels, lesions, recipe, team)
+        self.teacher = None
+        if recipe.teacher:
+            self.teacher = Teacher(Workspace().model(recipe.teacher), data, device)
         torch.manual_seed(recipe.seed)
         self.objective = Objective(recipe, len(data.classes), fresh=not checkpoint.exists())
         self.objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.averaged = copy.deepcopy(self.objective.network).eval().requires_grad_(False)
+        self._followed = [_floats(network) for network in (self.averaged, self.objective.network)]
         self.optimiser = build_optimiser(self.objective)
         self.mixed = recipe.mixed_precision and has_fast_bfloat16(device)
         self.progress = Progress()
@@ -68,19 +71,19 @@ class Trainer:
                 part.load_state_dict(saved[name])
             self.progress = Progress(**saved["progress"])
         self.loss = team.synchronised(self.objective)
+        if recipe.compiled and device.type == "cuda":  # a CPU gains nothing from it
+            self.loss.compile(dynamic=False)
+            if self.teacher:
+                self.teacher.network.compile(dynamic=False)
 
     def run(self, track: Track) -> dict[str, Tensor]:
         """Train to the end and return the weights to keep."""
         progress, total = self.progress, len(self.batches)
         steps = range(0 if progress.stopped_early else total)[progress.step :]
-        # On a CPU the cores are better spent on the network than on loader processes.
-        workers = (
-            0 if self.device.type == "cpu" else min((os.cpu_count() or 1) // self.team.size, 12)
-        )
-        loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
         saved_at = counted_to = time.monotonic()
-        for batch in track(loader, len(steps), "Training"):
-            self.step({name: tensor.to(self.device) for name, tensor in batch.items()})
+        affordable_after = 0.0
+        for number in track(steps, len(steps), "Training"):
+            self.step(self.batches[number])
             epoch_ended = progress.step % self.batches.per_epoch == 0 or progress.step == total
             if epoch_ended:
                 if self.team.leads:
@@ -88,9 +91,11 @@ class Trainer:
                 progress.stopped_early = self.team.from_leader(progress.stopped_early)
             now = time.monotonic()
             progress.seconds, counted_to = progress.seconds + now - counted_to, now
-            if self.team.leads and (epoch_ended or now - saved_at > CHECKPOINT_SECONDS):
+            last = progress.stopped_early or progress.step == total
+            due = min(affordable_after if epoch_ended else math.inf, CHECKPOINT_SECONDS)
+            if self.team.leads and (last or now - saved_at > due):
                 self._save()
-                saved_at = now
+                saved_at, affordable_after = now, (time.monotonic() - now) / SAVING_SHARE
             if progress.stopped_early:
                 break
         return progress.best or self.averaged.state_dict()
@@ -101,46 +106,50 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = group["share"] * learning_rate(recipe, (number + 0.5) / total)
         self.optimiser.zero_grad()
+        if self.teacher:
+            with self._precision():
+                batch["taught"] = self.teacher.logits(batch["pixels"])
         backward = partial(self._backward, batch)
         if recipe.sam_share and number >= recipe.sam_from * total:
             loss = psam_gradients(self.objective, backward, recipe.sam_share)
         else:
             loss = backward()
         norm = nn.utils.clip_grad_norm_(self.objective.parameters(), recipe.clip_norm or math.inf)
-        if not (loss + norm).isfinite():
+        value, size = torch.stack([loss.float(), norm]).tolist()  # the step's one wait for a GPU
+        if not math.isfinite(value + size):
             raise InputError(
                 f"The loss is not finite at step {number}; the last checkpoint is kept."
                 " Start a new run with a lower learning rate."
             )
         self.optimiser.step()
-        self._average(max(1 / max(recipe.average_over * total, 1), 10 / (number + 10)))
+        rate = max(1 / max(recipe.average_over * total, 1), 10 / (number + 10))
+        torch._foreach_lerp_(self._followed[0], self._followed[1], rate)
         self.progress.step += 1
-        self.progress.losses.append(loss.item())
+        self.progress.losses.append(value)
+
+    def _precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed)
 
     def _backward(self, batch: Batch) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+        with self._precision():
             loss = self.loss(batch)
         loss.backward()
         return loss.detach()
 
-    def _average(self, rate: float) -> None:
-        current = self.objective.network.state_dict()
-        for name, average in self.averaged.state_dict().items():
-            if average.is_floating_point():
-                average.lerp_(current[name], rate)
-
     @torch.inference_mode()
-    def _logits(self, part: Part) -> Tensor:
-        fit, outputs = self.recipe.preprocessing, []
-        for start in range(0, len(part.frames), 16):
-            inputs = [fit.fit_input(frame) for frame in part.frames[start : start + 16]]
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
-                outputs.append(self.averaged(as_tensor(inputs, fit).to(self.device)).float().cpu())
-        return torch.cat(outputs)
+    def logits(self, frames: list[Pixels]) -> Tensor:
+        """Of the averaged weights."""
+        fit, size, outputs = self.recipe.preprocessing, self.recipe.batch_size, []
+        for start in range(0, len(frames), size):
+            inputs = [fit.fit_input(frame) for frame in frames[start : start + size]]
+            images = normalise(to_device(inputs, self.device), fit)
+            with self._precision():
+                outputs.append(self.averaged(images).float())
+        return torch.cat(outputs).cpu()
 
     def _validate(self) -> None:
         progress, truth = self.progress, torch.tensor(self.data.validation.labels)
-        logits = self._logits(self.data.validation)
+        logits = self.logits(self.data.validation.frames)
         scores = overall(softmax(logits.numpy()), truth.numpy())
         row = {
             "epoch": progress.step / self.batches.per_epoch,
@@ -169,3 +178,7 @@ class Trainer:
         torch.save(state | {"progress": vars(self.progress)}, content)
         write_bytes(self.folder / runs.CHECKPOINT, content.getbuffer())
         runs.save_history(self.folder, self.progress.history)
+
+
+def _floats(network: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]

@@ -15,6 +15,7 @@ from engine.training import separation
 from engine.training.batches import Batch
 from engine.training.recipes import Recipe
 from engine.training.reconstruction import Reconstruction
+from engine.training.teacher import imitation_loss
 
 
 class Objective(nn.Module):
@@ -58,9 +59,10 @@ class Objective(nn.Module):
             logits = result.logits
         else:
             logits = network(batch["images"])
-        return (
-            F.cross_entropy(logits.float(), labels, label_smoothing=recipe.label_smoothing) + extra
-        )
+        loss = F.cross_entropy(logits.float(), labels, label_smoothing=recipe.label_smoothing)
+        if "taught" in batch:
+            loss = loss.lerp(imitation_loss(logits.float(), batch["taught"]), recipe.teacher_share)
+        return loss + extra
 
 
 def _start_from(network: nn.Module, path: Path) -> None:

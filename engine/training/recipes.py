@@ -56,6 +56,10 @@ class Recipe:
     average_over: float = 0.08  # weights are averaged over about this share of the run
     patience: int | None = None  # if set, keep the epoch with the lowest validation loss
     mixed_precision: bool = True
+    compiled: bool = False  # on CUDA; it takes a minute or two, which only a long run wins back
+    mixup: float = 0.0  # chance that an image is blended with another
+    teacher: str | None = None  # a model's name or folder
+    teacher_share: float = 0.8  # of the classification loss
 
     # ECT-BoFM only
     non_rigid: bool = True
@@ -123,6 +127,61 @@ _RESNET_COMPACT = Recipe(
     drop_path=0.05,
 )
 
+# Schedules for a GPU.
+_LONG = Recipe(
+    "",
+    NetworkSpec("timm", ""),
+    augmentation=replace(_STRONG, warp=0.85, dark_corners=0.08, erase=0.25),
+    epochs=30,
+    batch_size=128,
+    label_smoothing=0.0,
+    average_over=0.15,
+    mixup=0.3,
+    compiled=True,
+)
+_DINOV2_TEACHER = replace(
+    _LONG,
+    name="dinov2-teacher",
+    network=NetworkSpec("timm", "vit_small_patch14_dinov2.lvd142m"),
+    frozen=("pos_embed",),
+    learning_rate=1e-4,
+    first_layer_rate=0.15,
+    drop_path=0.1,
+)
+_VIT_TEACHER = replace(
+    _DINOV2_TEACHER,
+    name="vit-teacher",
+    network=NetworkSpec("timm", "vit_base_patch16_224.augreg2_in21k_ft_in1k"),
+    preprocessing=Preprocessing(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5)),
+    epochs=20,
+    learning_rate=2e-4,
+)
+_ECT_LONG = replace(
+    _ECT_COMPACT,
+    name="ect-bofm-long",
+    network=NetworkSpec("ect-bofm", "wide"),
+    augmentation=replace(_LONG.augmentation, zoom=(0.9, 1.25), lighting=0.8),
+    epochs=60,
+    batch_size=128,
+    crop=None,
+    crop_until=0.0,
+    learning_rate=4e-3,
+    first_layer_rate=1.0,
+    label_smoothing=0.0,
+    compiled=True,
+)
+_MALAFFORMER_LONG = replace(
+    _LONG,
+    name="malafformer-long",
+    network=_MALAFFORMER_COMPACT.network,
+    learning_rate=5e-4,
+    first_layer_rate=0.3,
+    drop_path=0.2,
+)
+_RESNET_LONG = replace(
+    _LONG, name="resnet50-long", network=_RESNET_COMPACT.network, learning_rate=3e-3, drop_path=0.1
+)
+
 _PLAIN = Recipe(
     "",
     NetworkSpec("timm", ""),
@@ -188,6 +247,11 @@ RECIPES = {
         _ECT_COMPACT,
         _MALAFFORMER_COMPACT,
         _RESNET_COMPACT,
+        _ECT_LONG,
+        _MALAFFORMER_LONG,
+        _RESNET_LONG,
+        _DINOV2_TEACHER,
+        _VIT_TEACHER,
         _ECT_PAPER,
         _MALAFFORMER_PAPER,
         _baseline(_ECT_PAPER, "resnet50", "resnet50.a1_in1k"),

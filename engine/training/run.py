@@ -17,6 +17,7 @@ from engine.store.formats import read_json, write_json
 from engine.store.models import CARD, StoredModel
 from engine.store.workspace import Workspace
 from engine.training import provenance
+from engine.training.augment import Augmentation
 from engine.training.data import TrainingData, prepare
 from engine.training.export import export
 from engine.training.loop import Trainer
@@ -25,11 +26,16 @@ from engine.training.team import Team
 
 
 def train(
-    recipe: Recipe | str, data: Path | str, out: Path | str, *, track: Track = silent
+    recipe: Recipe | str,
+    data: Path | str,
+    out: Path | str,
+    *,
+    register: bool = True,
+    track: Track = silent,
 ) -> StoredModel:
     """Train into the folder `out`, or carry on with the run that is there.
 
-    The finished model is stored in `out` and known to the workspace by that folder's name.
+    The finished model is stored in `out`; `register` makes it known by that folder's name.
     """
     recipe, out = get_recipe(recipe) if isinstance(recipe, str) else recipe, Path(out)
     recipe.check()
@@ -47,7 +53,9 @@ def train(
         out.mkdir(parents=True, exist_ok=True)
         try:
             with filelock.FileLock(out / ".lock", blocking=False):
-                name = _lead(recipe, prepared, out, team, track)
+                run = _claim(out, recipe, prepared, team)
+                name = Workspace().register(out) if register else out.name
+                _lead(recipe, prepared, run, out, team, track)
         except filelock.Timeout as error:
             raise InputError(f"Another process is training in {out}.") from error
         return StoredModel(out, team.from_leader(name))
@@ -56,16 +64,18 @@ def train(
     return StoredModel(out, team.from_leader(None))
 
 
-def _lead(recipe: Recipe, data: TrainingData, out: Path, team: Team, track: Track) -> str:
+def _lead(
+    recipe: Recipe, data: TrainingData, run: dict[str, Any], out: Path, team: Team, track: Track
+) -> None:
     remove_scratch(out)
-    run, name = _claim(out, recipe, data, team), Workspace().register(out)
     if team.from_leader(not (out / CARD).exists()):
         trainer = Trainer(recipe, data, out, team)
         state, progress = trainer.run(track), trainer.progress
-        # A card gets shared, so it names a starting file without its folder.
-        start = recipe.initial_weights and Path(recipe.initial_weights).name
+        # A card gets shared, so it names files without their folders.
+        files = {"initial_weights": recipe.initial_weights, "teacher": recipe.teacher}
         about = {
-            "recipe": run["recipe"] | {"initial_weights": start},
+            "recipe": run["recipe"]
+            | {name: path and Path(path).name for name, path in files.items()},
             "seed": recipe.seed,
             "commit": run["commit"],
             "hardware": run["hardware"],
@@ -73,7 +83,6 @@ def _lead(recipe: Recipe, data: TrainingData, out: Path, team: Team, track: Trac
             "history": progress.history,
         }
         export(state, recipe, data, about, out, track)
-    return name
 
 
 def _claim(out: Path, recipe: Recipe, data: TrainingData, team: Team) -> dict[str, Any]:
@@ -94,8 +103,10 @@ def _claim(out: Path, recipe: Recipe, data: TrainingData, team: Team) -> dict[st
         write_json(path, runs.FORMAT, wanted | origin)
     saved = read_json(path, runs.FORMAT)
     # A field that recipes gained after the run began counts as having had its default.
-    defaults = json.loads(json.dumps(asdict(Recipe(recipe.name, recipe.network))))
+    blank = Recipe(recipe.name, recipe.network, augmentation=Augmentation())
+    defaults = json.loads(json.dumps(asdict(blank)))
     saved["recipe"] = defaults | saved["recipe"]
+    saved["recipe"]["augmentation"] = defaults["augmentation"] | saved["recipe"]["augmentation"]
     for key, other in (("recipe", "another recipe"), ("data", "other data")):
         if saved[key] != wanted[key]:
             raise InputError(f"{out} holds a run with {other}; choose another folder.")

@@ -6,23 +6,29 @@ and each stream must be able to classify alone, so that neither can comply by fa
 """
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from engine.data.preprocessing import Pixels
 from engine.models.ect_bofm import EctBofm, Pass
 from engine.models.spec import STRIDE, WINDOW
-from engine.training.augment import blur, random_crop, recolour
+from engine.training.augment import blur, recolour
 
 PROBE_SIDE = WINDOW + 3 * STRIDE
-PROBES = 12
+PROBED_SHARE = 3 / 8
 
 
-def probes(images: list[Pixels], rng: np.random.Generator) -> list[Pixels]:
+def probes(images: Tensor, rng: np.random.Generator) -> Tensor:
     """Small crops as they are, then recoloured, then blurred."""
-    crops = [random_crop(image, PROBE_SIDE, rng) for image in images[:PROBES]]
-    recoloured = [recolour(crop, rng) for crop in crops]
-    return crops + recoloured + [blur(crop, rng.uniform(0.8, 2.0)) for crop in crops]
+    count = max(round(len(images) * PROBED_SHARE), 1)
+    corners = rng.integers(0, images.shape[-1] - PROBE_SIDE + 1, (count, 2))
+    crops = torch.stack(
+        [
+            images[i, :, top : top + PROBE_SIDE, left : left + PROBE_SIDE]
+            for i, (top, left) in enumerate(corners)
+        ]
+    )
+    return torch.cat([crops, recolour(crops, rng), blur(crops, rng.uniform(0.8, 2.0, count))])
 
 
 def invariance_loss(network: EctBofm, probe_images: Tensor) -> Tensor:
@@ -40,4 +46,4 @@ def invariance_loss(network: EctBofm, probe_images: Tensor) -> Tensor:
 def solo_loss(network: EctBofm, result: Pass, labels: Tensor) -> Tensor:
     # A stream carries about half of each logit.
     alone = 2 * network.evidence(result).float().mean((3, 4)) + network.classifier.bias
-    return F.cross_entropy(alone.mT, labels[:, None].expand(-1, alone.shape[1]))
+    return F.cross_entropy(alone.mT, labels[..., None].expand(-1, -1, alone.shape[1]))

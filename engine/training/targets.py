@@ -1,79 +1,107 @@
-"""What ECT-BoFM's decoders reconstruct: LBP histograms and a Sobel map."""
+"""What ECT-BoFM's decoders reconstruct: LBP histograms and a Sobel map. Images run to 255."""
 
-import cv2
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
+from torch.nn import functional as F
 
-from engine.data.preprocessing import Pixels
+from engine.training.augment import LUMA, TO_YUV
 
 LBP_BINS = 59
 COLOUR_TEXTURE_SIZE = 6 * LBP_BINS
 _DIAGONAL = 0.70711  # scikit-image rounds its sampling offsets to five places
 
 
-def _uniform_bins() -> NDArray[np.intp]:
-    """The bin of each 8-bit pattern, in the order of scikit-image's `nri_uniform`."""
+def _uniform_bins() -> Tensor:
+    """(256, 59): each 8-bit pattern's bin, in the order of scikit-image's `nri_uniform`."""
     bins = np.full(256, LBP_BINS - 1)
     bins[0], bins[255] = 0, LBP_BINS - 2
     for ones in range(1, 8):
         for start in range(8):
             pattern = sum(1 << (start + i) % 8 for i in range(ones))
             bins[pattern] = 1 + (ones - 1) * 8 + -start % 8
-    return bins
+    return torch.from_numpy(np.eye(LBP_BINS, dtype=np.float32)[bins])
 
 
 _BINS = _uniform_bins()
 
 
-def _interpolate(padded: NDArray[np.float64], offset: float) -> NDArray[np.float64]:
+def _interpolate(padded: Tensor, offset: float) -> Tensor:
     """Sample every inner row of `padded` at `offset` rows away.
 
     Ties in flat regions are settled by rounding, so this repeats scikit-image's arithmetic.
     """
-    position = np.arange(len(padded) - 2) + offset
-    share = (position - np.floor(position))[:, None]
-    low, high = (padded[:-2], padded[1:-1]) if offset < 0 else (padded[1:-1], padded[2:])
-    result = (1 - share) * low
-    result += share * high
-    return result
+    inner = padded.shape[-2] - 2
+    position = torch.arange(inner, dtype=padded.dtype, device=padded.device) + offset
+    share = (position - position.floor())[:, None]
+    low, high = (padded.narrow(-2, start + (offset > 0), inner) for start in (0, 1))
+    return ((1 - share) * low).add_(share * high)
 
 
-def lbp_histogram(plane: NDArray[np.uint8]) -> NDArray[np.number]:
-    """Counts of the 59 uniform patterns: 8 neighbours at radius 1."""
-    padded = np.pad(plane, 1)
-    wide = padded.astype(np.float64)
-    centre = wide[1:-1, 1:-1]
-    right, left = (_interpolate(wide.T, offset).T for offset in (_DIAGONAL, -_DIAGONAL))
+def _patterns(planes: Tensor) -> Tensor:
+    padded = F.pad(planes, (1, 1, 1, 1))
+    wide = padded.double()
+    centre = wide[:, 1:-1, 1:-1]
+    right, left = (_interpolate(wide.mT, offset).mT for offset in (_DIAGONAL, -_DIAGONAL))
     bits = (  # anticlockwise from the right-hand neighbour
-        padded[1:-1, 2:] >= plane,
+        padded[:, 1:-1, 2:] >= planes,
         _interpolate(right, -_DIAGONAL) >= centre,
-        padded[:-2, 1:-1] >= plane,
+        padded[:, :-2, 1:-1] >= planes,
         _interpolate(left, -_DIAGONAL) >= centre,
-        padded[1:-1, :-2] >= plane,
+        padded[:, 1:-1, :-2] >= planes,
         _interpolate(left, _DIAGONAL) >= centre,
-        padded[2:, 1:-1] >= plane,
+        padded[:, 2:, 1:-1] >= planes,
         _interpolate(right, _DIAGONAL) >= centre,
     )
-    patterns = np.zeros_like(plane)
+    patterns = torch.zeros_like(planes)
     for i, bit in enumerate(bits):
-        patterns |= bit.view(np.uint8) * np.uint8(1 << i)
-    return np.bincount(_BINS, np.bincount(patterns.ravel(), minlength=256), LBP_BINS)
+        patterns.add_(bit, alpha=1 << i)
+    return patterns
 
 
-def colour_texture_target(pixels: Pixels) -> NDArray[np.float32]:
-    """(354,): the LBP histograms of R, G, B, Y, U and V, summing to 1."""
-    planes = [*cv2.split(pixels), *cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV))]
-    counts = np.concatenate([lbp_histogram(np.asarray(plane)) for plane in planes])
-    return (counts / counts.sum()).astype(np.float32)
+@cache
+def _fused_patterns() -> Callable[[Tensor], Tensor]:
+    # The option forbids fused multiply-adds, which would settle ties differently.
+    return torch.compile(_patterns, dynamic=False, options={"emulate_precision_casts": True})
 
 
-def sobel_magnitude(pixels: Pixels) -> NDArray[np.float32]:
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    across, down = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
-    return np.sqrt(across * across + down * down, dtype=np.float32)
+def lbp_histograms(planes: Tensor, fused: bool = False) -> Tensor:
+    """(plane, height, width) bytes to counts of the 59 uniform patterns of 8 neighbours."""
+    if planes.is_cuda:
+        patterns = (_fused_patterns() if fused else _patterns)(planes).long()
+        # Each column counts for itself, so that the GPU's threads do not queue for one counter.
+        counts = patterns.new_zeros(len(planes), 256, planes.shape[2], dtype=torch.float32)
+        counts = counts.scatter_add_(1, patterns, counts.new_ones(()).expand(planes.shape)).sum(2)
+    else:  # one plane stays in the cache; MPS has no doubles
+        each = [_patterns(plane[None]).flatten().bincount(minlength=256) for plane in planes.cpu()]
+        counts = torch.stack(each).float().to(planes.device)
+    return counts @ _BINS.to(planes.device, non_blocking=True)
 
 
-def edge_target(pixels: Pixels) -> NDArray[np.float32]:
-    """(height, width), summing to 1. A blank image gives a flat target."""
-    edges = sobel_magnitude(pixels) + np.float32(1e-3)
-    return edges / edges.sum()
+def _weighted(images: Tensor, weights: np.ndarray) -> Tensor:
+    red, green, blue = images.unbind(1)
+    return (red * weights[0]).add_(green, alpha=weights[1]).add_(blue, alpha=weights[2])
+
+
+def colour_texture_target(images: Tensor, fused: bool = False) -> Tensor:
+    """(batch, 354): the LBP histograms of R, G, B, Y, U and V, summing to 1."""
+    yuv = torch.stack([_weighted(images, row) for row in TO_YUV], dim=1)
+    yuv[:, 1:] += 128
+    planes = torch.cat([images.byte(), yuv.round_().clamp_(0, 255).byte()], dim=1)
+    counts = lbp_histograms(planes.flatten(0, 1), fused).view(len(images), -1)
+    return counts / counts.sum(1, keepdim=True)
+
+
+def edge_target(images: Tensor) -> Tensor:
+    """(batch, height, width), summing to 1. A blank image gives a flat target."""
+
+    def sobel(grey: Tensor) -> Tensor:
+        change = grey[..., 2:] - grey[..., :-2]
+        return (change[:, :-2] + change[:, 2:]).add_(change[:, 1:-1], alpha=2)
+
+    grey = F.pad(_weighted(images, LUMA), (1, 1, 1, 1), "reflect")
+    edges = torch.hypot(sobel(grey), sobel(grey.mT).mT) + 1e-3
+    return edges / edges.sum((1, 2), keepdim=True)

@@ -22,7 +22,7 @@ class Team:
             return cls(best_device())
         from accelerate import PartialState
 
-        state = PartialState(cpu=not torch.cuda.is_available())
+        state = PartialState(cpu=best_device().type != "cuda")
         device = state.device if state.device.type == "cuda" else torch.device("cpu")
         return cls(device, state.process_index, state.num_processes)
 

@@ -15,6 +15,7 @@ from engine.data.labels import ISIC_2018
 from engine.devices import best_device
 from engine.models.classifier import as_tensor
 from engine.training.augment import Augmentation
+from engine.training.batches import to_device
 from engine.training.data import Part, TrainingData
 from engine.training.loop import Trainer
 from engine.training.objective import Objective
@@ -38,8 +39,7 @@ def train(scratch: str) -> Iterator[Row]:
     )
 
     def ours() -> None:
-        batch = trainer.batches[trainer.progress.step]
-        trainer.step({name: tensor.to(device) for name, tensor in batch.items()})
+        trainer.step(trainer.batches[trainer.progress.step])
 
     (seconds, _), memory, first_loss = timed(ours, 2), peak_memory(), trainer.progress.losses[0]
     torch.manual_seed(recipe.seed)
@@ -51,7 +51,7 @@ def train(scratch: str) -> Iterator[Row]:
             "images": as_tensor(frames, fit).contiguous(),
             "labels": torch.from_numpy(labels),
             "cti": torch.stack([_scikit_image_histograms(frame) for frame in frames]),
-            "ei": torch.from_numpy(np.stack([edge_target(frame) for frame in frames])),
+            "ei": edge_target(to_device(frames, torch.device("cpu"))),
         }
 
         def backward() -> Tensor:

@@ -1,6 +1,7 @@
 import copy
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -10,17 +11,24 @@ from torch import nn
 
 from engine import InputError, get_recipe
 from engine.data.phantoms import phantom
+from engine.data.preprocessing import Preprocessing
+from engine.devices import best_device
+from engine.models.classifier import as_tensor
 from engine.training import augment, targets
-from engine.training.batches import Batches
+from engine.training.batches import Batches, to_device
 from engine.training.objective import Objective, learning_rate
 from engine.training.psam import RHO, psam_gradients
 from engine.training.recipes import RECIPES
 from engine.training.reconstruction import Reconstruction, WindowPainter
+from engine.training.team import Team
+
+CPU = Team(torch.device("cpu"))
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", range(6))
 def test_lbp_equals_scikit_image(seed):
+    fused = seed == 3  # on CUDA
     rng = np.random.default_rng(seed)
     levels = [2, 4, 256][seed % 3]  # few levels make many ties
     plane = (rng.integers(0, levels, rng.integers(20, 230, 2)) + rng.integers(257 - levels)).astype(
@@ -28,16 +36,19 @@ def test_lbp_equals_scikit_image(seed):
     )
     codes = local_binary_pattern(plane, 8, 1, "nri_uniform").astype(int)
     np.testing.assert_array_equal(
-        targets.lbp_histogram(plane), np.bincount(codes.ravel(), minlength=59)
+        targets.lbp_histograms(torch.from_numpy(plane)[None].to(best_device()), fused)[0].cpu(),
+        np.bincount(codes.ravel(), minlength=59),
     )
 
 
 def test_targets_are_distributions(photo):
-    colour, edges = targets.colour_texture_target(photo), targets.edge_target(photo)
+    images = to_device([photo], CPU.device)
+    colour = targets.colour_texture_target(images)[0].numpy()
+    edges = targets.edge_target(images)[0].numpy()
     assert colour.shape == (354,) and colour.sum() == pytest.approx(1) == edges.sum()
     reference = sobel(photo @ [0.299, 0.587, 0.114])
     assert np.corrcoef(edges[1:-1, 1:-1].ravel(), reference[1:-1, 1:-1].ravel())[0, 1] > 0.99
-    assert np.isfinite(targets.edge_target(np.zeros((33, 33, 3), np.uint8))).all()
+    assert targets.edge_target(torch.zeros(1, 3, 33, 33)).isfinite().all()
 
 
 def test_the_painter_is_a_transposed_convolution():
@@ -80,16 +91,42 @@ def test_psam_mixes_two_gradients_and_leaves_weights_and_statistics_alone():
 
 
 def test_recolouring_keeps_the_edges(photo):
-    changed = augment.recolour(photo, np.random.default_rng(3))
+    changed = augment.recolour(to_device([photo], CPU.device), np.random.default_rng(3))
+    changed = changed[0].permute(1, 2, 0).round().numpy()
     assert np.abs(changed.astype(int) - photo).mean() > 4
     assert np.abs((changed.astype(int) - photo) @ [0.299, 0.587, 0.114]).mean() < 0.5
+
+
+@pytest.mark.parametrize("fit", [Preprocessing(input_size=225), Preprocessing(225, None, 225)])
+def test_with_no_augmentation_training_sees_what_prediction_does(photo, fit):
+    frame, recipe = fit.reduce(photo), get_recipe("ect-bofm", preprocessing=fit, batch_size=2)
+    recipe = replace(recipe, augmentation=augment.Augmentation(flip=(0, 0)), crop=None)
+    batch = Batches([frame] * 2, np.arange(2), np.arange(2), recipe, Team(best_device()))[0]
+    expected = as_tensor([fit.fit_input(frame)], fit)
+    torch.testing.assert_close(batch["images"][:1].cpu(), expected, rtol=0, atol=0.04)  # 2 levels
+
+
+def test_flips_and_crops_move_pixels_without_resampling_them():
+    frames = torch.randint(0, 256, (1, 3, 12, 12)).float().expand(200, -1, -1, -1)
+    plan, fit = augment.Augmentation(transpose=0.5), Preprocessing(12, None, 11, "crop")
+    seen = augment.augment(frames, plan, fit, 11, np.random.default_rng(0)).unique(dim=0)
+    turned = [side.rot90(k, (1, 2)) for side in (frames[0], frames[0].mT) for k in range(4)]
+    crops = [view[:, y : y + 11, x : x + 11] for view in turned for y in (0, 1) for x in (0, 1)]
+    assert torch.equal(seen, torch.stack(crops).unique(dim=0))
+
+
+def test_blur_equals_opencv(photo):
+    ours = augment.blur(to_device([photo], CPU.device), np.array([2.0]))[0].permute(1, 2, 0)
+    np.testing.assert_allclose(ours, cv2.GaussianBlur(photo.astype("f4"), (13, 13), 2), atol=0.01)
 
 
 def test_sampling():
     labels, recipe = np.repeat([0, 1], [900, 100]), replace(RECIPES["resnet50"], batch_size=10)
 
     def epoch(balance):
-        batches = Batches([None] * 1000, labels, np.arange(1000), replace(recipe, balance=balance))
+        batches = Batches(
+            [None] * 1000, labels, np.arange(1000), replace(recipe, balance=balance), CPU
+        )
         return np.concatenate([batches.draw(step) for step in range(100)])
 
     assert sorted(epoch(0.0)) == list(range(1000))
@@ -106,9 +143,9 @@ def test_the_papers_schedules():
 def test_every_recipe_makes_batches_that_its_network_takes(name):
     recipe = replace(RECIPES[name], batch_size=2)
     frames = [recipe.preprocessing.reduce(phantom("even-brown", 0, 120, 90)[0])] * 2
-    batch = Batches(frames, np.arange(2), np.arange(2), recipe)[0]
+    batch = Batches(frames, np.arange(2), np.arange(2), recipe, CPU)[0]
     with torch.device("meta"):
-        loss = Objective(recipe, 7, fresh=False)({k: v.to("meta") for k, v in batch.items()})
+        loss = Objective(recipe, 2, fresh=False)({k: v.to("meta") for k, v in batch.items()})
     assert loss.shape == () and loss.requires_grad
 
 

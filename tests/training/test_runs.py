@@ -1,12 +1,15 @@
+import json
 import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
 
 import engine
+from engine.data.splits import SplitPlan
 from engine.evaluation.predictions import scored
 from engine.store.runs import read_history
 from engine.store.workspace import Workspace
@@ -79,6 +82,30 @@ def test_any_timm_model_trains_and_explains(data, tmp_path, photo):
     model = engine.load_model("ect-bofm-2")  # a shipped model's name is never taken over
     assert model.card.network.backbone == "test_resnet"
     assert model.explain(photo, "cam").values.shape == (5, 5)
+
+
+def test_a_student_follows_its_teacher_and_never_one_that_knows_its_validation(data, tmp_path):
+    recipe = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1})
+    teacher = engine.train(recipe, data, tmp_path / "teacher", register=False)
+    recipe = engine.get_recipe("ect-bofm-long", **OPTIONS | {"epochs": 1}, compiled=False)
+    alone = engine.train(recipe, data, tmp_path / "alone", register=False)
+    taught = replace(recipe, teacher=str(teacher.folder))
+    student = engine.train(taught, data, tmp_path / "student", register=False)
+    assert student.weights() != alone.weights()
+    assert student.card.training["recipe"]["teacher"] == "teacher"
+    assert not Workspace().runs().keys() & {"teacher", "student"}
+    with pytest.raises(engine.InputError, match="validation images"):
+        engine.train(replace(taught, split=SplitPlan(0.5)), data, tmp_path / "leaky")
+
+
+def test_a_run_from_before_a_setting_existed_still_opens(data, tmp_path):
+    recipe = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1})
+    weights = engine.train(recipe, data, tmp_path, register=False).weights()
+    settings = json.loads((tmp_path / "run.json").read_text())
+    del settings["recipe"]["mixup"], settings["recipe"]["augmentation"]["erase"]
+    (tmp_path / "run.json").write_text(json.dumps(settings))
+    (tmp_path / "card.json").unlink()
+    assert engine.train(recipe, data, tmp_path, register=False).weights() == weights
 
 
 TWO_PROCESSES = """
