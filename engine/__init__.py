@@ -10,6 +10,7 @@ from typing import Any
 _HOMES = {
     "InputError": "errors",
     "Protocol": "fidelity.curves",
+    "ablate": "jobs.ablate",
     "check_dataset": "jobs.check",
     "download": "data.download",
     "evaluate": "jobs.evaluate",
@@ -22,6 +23,7 @@ _HOMES = {
     "predict_files": "jobs.predict",
     "robustness": "fidelity.probes",
     "stream_responses": "fidelity.probes",
+    "study_fidelity": "jobs.study_fidelity",
     "train": "training.run",
 }
 __all__ = list(_HOMES)

@@ -39,10 +39,11 @@ class Answer:
 
 
 class Model:
-    def __init__(self, stored: StoredModel) -> None:
-        self.stored, self.card = stored, stored.card
+    def __init__(self, stored: StoredModel, classifier: "Classifier | None" = None) -> None:
+        """A `classifier` stands in for the stored one; its results must not be stored."""
+        self.stored, self.card = stored, (classifier or stored).card
         self.name, self.title = stored.name, stored.title
-        self._classifier: Classifier | None = None
+        self._classifier = classifier
 
     @property
     def key(self) -> str:

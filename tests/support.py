@@ -67,11 +67,8 @@ def random_model(spec, preprocessing=None):
         network(as_tensor([fit.fit_input(fit.reduce(phantom("ragged-dark", 0)[0]))], fit))
     classifier = Classifier(Card(spec, fit, ISIC_2018), copy.deepcopy(network))
     classifier.card = Card(spec, fit, ISIC_2018, pooled_head=has_pooled_head(classifier))
-    model = Model(
-        SimpleNamespace(card=classifier.card, name="random", title="Random", key="random")
-    )
-    model._classifier = classifier
-    return model, network.eval()
+    stored = SimpleNamespace(name="random", title="Random", key="random")
+    return Model(stored, classifier), network.eval()
 
 
 def plain_network(model):

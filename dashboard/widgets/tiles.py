@@ -15,6 +15,7 @@ _EXPOSURES = {
     exposure.TRAINED: "Trained on",
     exposure.SAME_LESION: "Trained on this lesion",
     exposure.VALIDATED: "Validation lesion",
+    exposure.VALIDATED_LESION: "Validation lesion",
 }
 
 

@@ -133,6 +133,35 @@ def ablate(
 
 
 @app.command()
+def fidelity(
+    data: Data,
+    out: Resumable,
+    model: ModelName = "ect-bofm",
+    rival: Annotated[str, Option(help="The model whose CAM is compared.")] = "resnet50",
+    judge: Annotated[str, Option(help="An independent model.")] = "malafformer",
+    images: Annotated[int, Option(min=1, help="At most this many, classes in turn.")] = 500,
+    test: Annotated[list[str] | None, Option(help="Only this test. May be repeated.")] = None,
+    epochs: Annotated[float, Option(help="For the two tests that train.")] = 8,
+    pretrained: Annotated[bool, Option(help="Start key regions from ImageNet weights.")] = True,
+) -> None:
+    """Test whether a model's heatmaps are true, or carry on."""
+    results = engine.study_fidelity(
+        data,
+        out,
+        model=model,
+        rival=rival,
+        judge=judge,
+        images=images,
+        tests=test or (),
+        epochs=epochs,
+        pretrained=pretrained,
+        track=track,
+    )
+    output.fidelity(results)
+    print(f"Stored in {out}, and shown on the Fidelity page.")
+
+
+@app.command()
 def precompute(
     data: Data,
     model: ModelNames = None,

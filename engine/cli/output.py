@@ -49,6 +49,22 @@ def evaluation(measured: dict[str, Any]) -> None:
     print(f"Stored in {measured['folder']}")
 
 
+def ablation(results: dict[str, Any]) -> None:
+    from engine.ablation import tables
+
+    for rows in filter(None, (results["variants"], results["splits"])):
+        for frame in (tables.measured(rows), tables.differences(rows)):
+            table(list(frame.columns), frame.to_numpy().tolist())
+
+
+def fidelity(results: dict[str, Any]) -> None:
+    from engine.fidelity.study import findings, scorecard
+
+    card = scorecard.table(results, interval=False)
+    table([name.replace(" ", "\n") for name in card.columns], card.to_numpy().tolist())
+    print(*findings.sentences(results), sep="\n", end="\n\n")
+
+
 def dataset(found: dict[str, Any]) -> None:
     print(
         f"{found['images']:,} images, {found['lesions']:,} lesion ids, {found['masks']:,} masks\n"

@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 from engine.data.preprocessing import Pixels
 
 TRAINED, SAME_LESION, VALIDATED, UNSEEN = "trained", "same lesion", "validation", "unseen"
+VALIDATED_LESION = "validation lesion"
+UNTRAINED = (UNSEEN, VALIDATED, VALIDATED_LESION)
 DESCRIPTIONS = {
     TRAINED: "was trained on this image",
     SAME_LESION: "was trained on another image of this lesion",
-    VALIDATED: "used this lesion for validation",
+    VALIDATED: "used this image for validation",
+    VALIDATED_LESION: "used another image of this lesion for validation",
 }
 # Other ids, such as "17", mean nothing outside their own dataset.
 _PUBLIC_IMAGE = r"(ISIC_\d{7})"
@@ -49,7 +52,7 @@ class Exposure:
     keys: Mapping[str, NDArray[np.uint64]]  # "train" and "validation"
 
     def of(self, cases: pd.DataFrame) -> pd.Series:
-        """One of the four states for each case; `fingerprint` may be missing for some."""
+        """One of the five states for each case; `fingerprint` may be missing for some."""
         keys = [*_image_keys(cases), _lesion_key(cases)]
         hashed = [(key.notna().to_numpy(), _hashes(key.dropna().tolist())) for key in keys]
         lesions = cases["lesion"]
@@ -66,7 +69,7 @@ class Exposure:
         (trained, trained_lesion), (validated, validated_lesion) = met("train"), met("validation")
         states = np.select(
             [trained, validated, trained_lesion, validated_lesion],
-            [TRAINED, VALIDATED, SAME_LESION, VALIDATED],
+            [TRAINED, VALIDATED, SAME_LESION, VALIDATED_LESION],
             UNSEEN,
         )
         return pd.Series(states, index=cases.index)

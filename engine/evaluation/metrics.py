@@ -22,12 +22,14 @@ def resamples(groups: Labels) -> Floats:
     return np.vstack([np.ones(count), draws]).astype(np.float32)[:, groups]
 
 
-def interval(values: Floats) -> list[float | None]:
+def interval(values: Floats, digits: int = 5) -> list[float | None]:
     """The value on the real cases, then the 95% interval over the resamples."""
     known = values[1:][~np.isnan(values[1:])]
     if np.isnan(values[0]) or not len(known):
         return [None, None, None]
-    return [round(float(value), 5) for value in (values[0], *np.quantile(known, [0.025, 0.975]))]
+    return [
+        round(float(value), digits) for value in (values[0], *np.quantile(known, [0.025, 0.975]))
+    ]
 
 
 def confusion(probabilities: Floats, truth: Labels, weights: Floats) -> Floats:

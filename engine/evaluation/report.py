@@ -16,9 +16,9 @@ from engine.evaluation.predictions import Scored
 SELECTIONS = {
     "test": (exposure.UNSEEN,),
     "unseen": (exposure.UNSEEN,),
-    "validation": (exposure.VALIDATED,),
-    "held-out": (exposure.UNSEEN, exposure.SAME_LESION),
-    "all": (exposure.UNSEEN, exposure.SAME_LESION, exposure.VALIDATED, exposure.TRAINED),
+    "validation": (exposure.VALIDATED, exposure.VALIDATED_LESION),
+    "held-out": (exposure.UNSEEN, exposure.SAME_LESION, exposure.VALIDATED_LESION),
+    "all": (*exposure.UNTRAINED, exposure.SAME_LESION, exposure.TRAINED),
 }
 SUBGROUPS = {
     "sex": "Sex",

@@ -1,6 +1,6 @@
 """How a model responds to edits that should, or should not, matter. On its validation lesions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -11,14 +11,10 @@ from engine.data.preprocessing import Pixels, through_jpeg
 from engine.errors import InputError
 from engine.evaluation import report
 from engine.evaluation.predictions import scored
-from engine.explain.heatmap import Target
-from engine.explain.local_maps import paper_map, weigh
-from engine.fidelity import edits
+from engine.fidelity import edits, streams
 from engine.model import Model
 from engine.progress import Track, silent
 from engine.store.workspace import Workspace
-
-Edit = Callable[[Pixels, np.random.Generator], Pixels]
 
 
 def _enlarged(photo: Pixels, size: tuple[int, int], method: Image.Resampling) -> Pixels:
@@ -30,12 +26,12 @@ def _reframed(photo: Pixels, _: np.random.Generator) -> Pixels:
     return np.ascontiguousarray(photo[: -2 * down, across:-across])
 
 
-EDITS: dict[str, Edit] = {
+EDITS: dict[str, edits.Edit] = {
     "600×450, Lanczos": lambda p, _: _enlarged(p, (600, 450), Image.Resampling.LANCZOS),
     "1024×768, bicubic, JPEG 75": lambda p, _: through_jpeg(
         _enlarged(p, (1024, 768), Image.Resampling.BICUBIC), 75
     ),
-    "other lighting": lambda p, rng: edits.relit(p, rng),
+    "other lighting": edits.relit,
     "a tenth cropped off": _reframed,
     "mirrored": lambda p, _: np.asarray(cv2.flip(p, 1)),
 }
@@ -78,28 +74,9 @@ def robustness(
 def stream_responses(
     model: Model, data: Path | str, most: int = 300, *, track: Track = silent
 ) -> dict[str, float]:
-    """Medians over images: how alike the two streams' maps are, and how each answers an edit.
-
-    A response is the size of the change in a stream's evidence, relative to the evidence's own.
-    """
+    """Medians over images: how alike the two streams' maps are, and how each answers an edit."""
     if not model.card.network.is_local or len(model.card.network.streams) != 2:
         raise InputError(f"{model.name} does not have a colour-texture and an edge stream.")
-    rng, rows = np.random.default_rng(0), []
-    for photo, _ in _validation(model, data, most, track):
-        subject = model.subject(photo)
-        target = Target(subject.prediction.predicted)
-        evidence = weigh(subject.prediction.cells, target).reshape(2, -1)
-        papers = [paper_map(subject, target, False, stream).ravel() for stream in ("cti", "ei")]
-        row = {  # the least of a 2×2 correlation matrix is its corner
-            "evidence_correlation": np.min(np.corrcoef(evidence)),
-            "paper_map_correlation": np.min(np.corrcoef(papers)),
-        }
-        for name, edited in (
-            ("colour", edits.recoloured(subject.frame, rng)),
-            ("blur", edits.blurred(subject.frame, rng)),
-        ):
-            after = weigh(model.subject(edited).prediction.cells, target).reshape(2, -1)
-            response = np.linalg.norm(after - evidence, axis=1) / np.linalg.norm(evidence, axis=1)
-            row |= {f"cti_to_{name}": response[0], f"ei_to_{name}": response[1]}
-        rows.append(row)
+    rng, photos = np.random.default_rng(0), _validation(model, data, most, track)
+    rows = [streams.responses(model.subject(photo), rng) for photo, _ in photos]
     return {name: float(np.median([row[name] for row in rows])) for name in rows[0]}

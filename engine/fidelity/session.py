@@ -64,9 +64,11 @@ class MaskingSession:
         """(mask, class) logits for masks that each differ a little from the current one."""
         return self._evaluate(masks, chained=False)[0]
 
-    def masked_input(self, mask: Mask) -> Tensor:
+    def masked_input(self, *masks: Mask) -> Tensor:
         """What the network is given."""
-        return self._blend(self._on_input(mask), slice(None), slice(None))
+        hidden = np.stack([self._on_input(mask) for mask in masks])[:, None]
+        blended = self._blend(hidden, slice(None), slice(None))
+        return blended.contiguous(memory_format=torch.channels_last)
 
     def _on_input(self, mask: Mask) -> Mask:
         if (
@@ -80,19 +82,19 @@ class MaskingSession:
 
     def _blend(self, hidden: Mask, rows: slice, columns: slice) -> Tensor:
         image, fill = self.subject.tensor[..., rows, columns], self._fill[..., rows, columns]
-        return torch.where(torch.from_numpy(hidden[rows, columns]).to(image.device), fill, image)
+        covered = torch.from_numpy(hidden[..., rows, columns]).to(image.device, non_blocking=True)
+        return torch.where(covered, fill, image)
 
     @torch.no_grad()
     def _evaluate(self, masks: Sequence[Mask], chained: bool) -> tuple[Floats, Floats]:
         """All the logits, and the last mask's cells."""
-        if self._classifier.local:
+        if self._classifier.local and self._fill.is_cpu:  # a GPU is quicker at whole batches
             return self._incrementally([self._on_input(mask) for mask in masks], chained)
         size, logits = self._classifier.batch_size, []
         for start in range(0, len(masks), size):
-            images = torch.cat([self.masked_input(mask) for mask in masks[start : start + size]])
-            outputs = self._classifier.outputs(images)
+            outputs = self._classifier.outputs(self.masked_input(*masks[start : start + size]))
             logits.append(outputs.logits)
-        return torch.cat(logits).cpu().numpy(), outputs.cells[-1].cpu().numpy()
+        return torch.cat(logits).float().cpu().numpy(), outputs.cells[-1].float().cpu().numpy()
 
     def _incrementally(self, masks: list[Mask], chained: bool) -> tuple[Floats, Floats]:
         local, current = self._classifier.local, self._on_input(self.mask)

@@ -50,6 +50,23 @@ def mask_of(windows: Sequence[Window]) -> Mask:
     return mask
 
 
+def pixel_order(scores: NDArray[np.floating]) -> NDArray[np.intp]:
+    """(225, 225): each pixel's turn, as the windows are taken best first."""
+    turns = np.empty((LOCAL_INPUT, LOCAL_INPUT), np.int16)
+    for turn, window in reversed(list(enumerate(pick(scores, GRID * GRID, overlap=True)))):
+        turns[pixels_of(window)] = turn
+    order = np.empty(turns.size, np.intp)
+    order[np.argsort(turns, axis=None, kind="stable")] = np.arange(turns.size)
+    return order.reshape(turns.shape)
+
+
+def masks_by_area(scores: NDArray[np.floating], shares: Sequence[float]) -> list[Mask]:
+    """The best windows up to each share of the frame; the last window is cut to fit."""
+    order = pixel_order(scores)
+    return [order < round(share * order.size) for share in shares]
+
+
 def sample_mask(mask: Mask, down: NDArray[np.floating], across: NDArray[np.floating]) -> Mask:
     """The mask at shares of the photograph's height and width."""
-    return mask[(down * mask.shape[0]).astype(int)][:, (across * mask.shape[1]).astype(int)]
+    rows, columns = (down * mask.shape[0]).astype(int), (across * mask.shape[1]).astype(int)
+    return mask.take(rows, axis=0).take(columns, axis=1)

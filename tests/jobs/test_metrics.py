@@ -79,7 +79,7 @@ def test_exposure_follows_public_ids_and_content_but_not_private_names():
         ("renamed", "L", "b"): "trained",
         ("its sibling", "L", "x"): "same lesion",
         ("ISIC_0000009", "HAM_0000001", None): "same lesion",
-        ("ISIC_0000008", "HAM_0000002", None): "validation",
+        ("ISIC_0000008", "HAM_0000002", None): "validation lesion",
         ("1", "7", "y"): "unseen",
     }
     assert met.of(cases(*expected)).tolist() == list(expected.values())

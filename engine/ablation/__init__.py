@@ -1,0 +1,1 @@
+"""Both papers' ablations: the variants, their runs, and how they compare."""

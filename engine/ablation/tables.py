@@ -1,0 +1,55 @@
+"""An ablation's results as tables of text, for the terminal and the dashboard."""
+
+from typing import Any
+
+import pandas as pd
+
+from engine.evaluation import papers
+from engine.evaluation.report import HEADLINE, TITLES, figure, is_clear
+
+Rows = list[dict[str, Any]]
+
+
+def measured(rows: Rows) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Variant": row["title"]}
+        | {TITLES[name]: figure(row["overall"][name]) for name in HEADLINE}
+        | {"Parameters, M": f"{row['parameters'] / 1e6:.2f}"}
+        | {"Multiply-adds, G": f"{row['multiply_adds'] / 1e9:.2f}"}
+        for row in rows
+    )
+
+
+def differences(rows: Rows) -> pd.DataFrame:
+    def reading(difference: list[Any]) -> str:
+        return figure(difference) + ("" if is_clear(difference) else ", within noise")
+
+    return pd.DataFrame(
+        {f"Minus {rows[0]['title']}": row["title"]}
+        | {TITLES[name]: reading(row["difference"][name]) for name in HEADLINE}
+        for row in rows[1:]
+    )
+
+
+def published_table(results: dict[str, Any]) -> papers.PublishedTable:
+    wanted = results["paper"], results["table"]
+    return next(table for table in papers.TABLES if (table.paper, table.number) == wanted)
+
+
+def beside_published(results: dict[str, Any]) -> pd.DataFrame:
+    """Every figure of the paper's table, with ours before it. Both are percentages."""
+    theirs, rows = published_table(results).read().set_index("Model"), results["variants"]
+    columns = {"Variant": [row["title"] for row in rows]}
+    for name, title in TITLES.items():
+        if (column := f"{title} %") in theirs:
+            ours = [row["overall"][name][0] for row in rows]
+            columns[f"{column}, ours"] = ["–" if v is None else f"{100 * v:.2f}" for v in ours]
+            columns[f"{column}, published"] = [theirs[column][row["published_as"]] for row in rows]
+    return pd.DataFrame(columns)
+
+
+def by_class(row: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Class": code} | {TITLES[name]: figure(values) for name, values in figures.items()}
+        for code, figures in row["per_class"].items()
+    )

@@ -1,0 +1,90 @@
+"""The models and methods of a study, and what they make of one image."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from engine.data.preprocessing import Pixels
+from engine.errors import InputError
+from engine.explain import methods
+from engine.explain.heatmap import Floats, Heatmap, Target
+from engine.explain.subject import Subject
+from engine.fidelity.windows import window_scores
+from engine.model import Model
+
+Role = Literal["model", "rival", "judge"]
+RIVAL_CAM, RANDOM = "rival-cam", "random"
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A method applied to one of the models."""
+
+    name: str
+    role: Role
+    method: methods.Method
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The model under study, the one whose CAM it is compared with, and an independent judge."""
+
+    models: dict[Role, Model]
+
+    def check(self) -> None:
+        model, rival, judge = self.models.values()
+        if judge.key in (model.key, rival.key):
+            raise InputError("The judge must be another model than those whose maps it judges.")
+        if len({each.card.classes for each in self.models.values()}) > 1:
+            raise InputError("The model, the rival and the judge must have the same classes.")
+        methods.get_method("cam", rival.card)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.models["model"].card.classes
+
+    @cached_property
+    def guides(self) -> dict[str, Guide]:
+        """Every method once, on the model if it fits. The first is the model's best-founded."""
+        own = methods.methods_for(self.models["model"].card)
+        explaining = [method for method in own if method.name not in methods.BASELINES]
+        table = [Guide(method.name, "model", method) for method in explaining]
+        table += [
+            Guide(f"rival-{method.name}", "rival", method)
+            for method in methods.methods_for(self.models["rival"].card)
+            if method.name == "cam" or (method.needs == "stages" and method not in own)
+        ]
+        table += [Guide(name, "model", methods.METHODS[name]) for name in methods.BASELINES]
+        return {guide.name: guide for guide in table}
+
+    @property
+    def lead(self) -> Guide:
+        return next(iter(self.guides.values()))
+
+    def title(self, guide: Guide) -> str:
+        if guide.name in methods.BASELINES:
+            return guide.method.title
+        return f"{guide.method.title} ({self.models[guide.role].title})"
+
+
+class Viewing:
+    """One photograph before the whole cast. Each map is made once."""
+
+    def __init__(self, cast: Cast, photo: Pixels) -> None:
+        self.subjects: dict[Role, Subject] = {
+            role: model.subject(photo) for role, model in cast.models.items()
+        }
+        self._maps: dict[tuple[str, int], Heatmap] = {}
+
+    def predicted(self, role: Role) -> int:
+        return self.subjects[role].prediction.predicted
+
+    def heatmap(self, guide: Guide, target: int) -> Heatmap:
+        if (guide.name, target) not in self._maps:
+            subject = self.subjects[guide.role]
+            found = methods.heatmap(subject, guide.method, Target(target), coarse=True)
+            self._maps[guide.name, target] = found
+        return self._maps[guide.name, target]
+
+    def scores(self, guide: Guide, target: int) -> Floats:
+        return window_scores(self.heatmap(guide, target))

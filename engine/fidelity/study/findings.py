@@ -1,0 +1,2 @@
+def sentences(results: dict) -> list[str]:
+    return []

@@ -1,0 +1,146 @@
+"""Training on a few patches of each image (ECT-BoFM's Figure 5)."""
+
+import shutil
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from engine.data.dataset import Dataset
+from engine.data.preprocessing import Pixels
+from engine.devices import best_device
+from engine.explain import methods
+from engine.explain.heatmap import Target, pixel_centres
+from engine.fidelity.fills import fill_frame
+from engine.fidelity.study.cast import RANDOM, RIVAL_CAM, Cast
+from engine.fidelity.study.sample import Measured, Sample, Summary, intervals
+from engine.fidelity.windows import mask_of, pick, sample_mask, window_scores
+from engine.models.spec import NetworkSpec
+from engine.progress import Track
+from engine.training.augment import Augmentation
+from engine.training.data import TrainingData, prepare
+from engine.training.loop import Trainer
+from engine.training.recipes import RECIPES, Recipe
+from engine.training.team import Team
+
+MOST_PATCHES = 20
+
+
+@dataclass(frozen=True)
+class Condition:
+    guide: str  # "lead", RIVAL_CAM, RANDOM, or "" for the whole image
+    patches: int = MOST_PATCHES
+    bare: bool = False  # white in place of the pixels, so that only the layout is left
+
+
+CONDITIONS = {
+    "whole": Condition("", 0),
+    **{f"top-{count}": Condition("lead", count) for count in (4, 8, 12, 16, 20)},
+    "cam": Condition(RIVAL_CAM),
+    "random": Condition(RANDOM),
+    "bare": Condition("lead", bare=True),
+}
+# Turns and flips only: a warp would mirror patches into the corners.
+_SHORT: dict[str, Any] = {
+    "augmentation": Augmentation(transpose=0.5),
+    "batch_size": 128,
+    "crop": None,
+    "learning_rate": 3e-3,
+    "sam_share": 0.0,
+    "separation": 0.0,
+    "frozen": (),
+}
+LEARNERS = {
+    "local": replace(RECIPES["ect-bofm"], network=NetworkSpec("ect-bofm", "compact", ()), **_SHORT),
+    "global": replace(
+        RECIPES["resnet50"], network=NetworkSpec("timm", "resnet18.a1_in1k"), **_SHORT
+    ),
+}
+
+
+@dataclass(frozen=True)
+class KeyRegions:
+    cast: Cast
+    dataset: Dataset
+    sample: Sample
+    epochs: float
+    pretrained: bool
+    track: Track
+
+    @cached_property
+    def _data(self) -> TrainingData:
+        """No lesion of the sample is learnt from, whatever split it is in."""
+        cases = self.dataset.cases
+        split = cases["split"].mask(cases.index.isin(self.sample.cases.index), "test")
+        dataset = replace(self.dataset, cases=cases.assign(split=split))
+        return prepare(dataset, LEARNERS["local"], self.track)
+
+    @cached_property
+    def _frames(self) -> list[Pixels]:
+        """Training, validation and then the sample."""
+        reduce = LEARNERS["local"].preprocessing.reduce
+        tested = [reduce(self.dataset.photo(case)) for case in self.sample.cases.itertuples()]
+        return self._data.train.frames + self._data.validation.frames + tested
+
+    def windows(self, name: str) -> Measured:
+        """(frame, patch, 2), chosen for the predicted class and never the label."""
+        guide = self.cast.lead if name == "lead" else self.cast.guides[name]
+        model, chosen = self.cast.models[guide.role], []
+        subjects = model.predict_together(map(model.subject, self._frames))
+        for subject in self.track(subjects, len(self._frames), "Choosing patches"):
+            target = Target(subject.prediction.predicted)
+            heatmap = methods.heatmap(subject, guide.method, target, coarse=True)
+            chosen.append(pick(window_scores(heatmap), MOST_PATCHES, overlap=True))
+        return {"windows": np.array(chosen, np.int16)}
+
+    def train(self, learner: str, condition: Condition, chosen: Measured, folder: Path) -> Measured:
+        data, frames = self._data, self._frames
+        recipe = replace(LEARNERS[learner], epochs=self.epochs, pretrained=self.pretrained)
+        recipe = replace(recipe, batch_size=min(recipe.batch_size, len(data.train.frames)))
+        kept = np.ones(len(frames))
+        if condition.guide:
+            windows = chosen["windows"][:, : condition.patches].tolist()
+            frames = [
+                _keep(*pair, recipe, condition.bare) for pair in zip(frames, windows, strict=True)
+            ]
+            kept = np.array([mask_of(each).mean() for each in windows])
+        first, second = len(data.train.frames), len(frames) - len(self.sample.cases)
+        train = replace(data.train, frames=frames[:first])
+        validation = replace(data.validation, frames=frames[first:second])
+        trainer = Trainer(
+            recipe, replace(data, train=train, validation=validation), folder, Team(best_device())
+        )
+        trainer.run(self.track)
+        predicted = trainer.logits(frames[second:]).argmax(1).numpy()
+        classes = pd.Index(self.cast.classes).get_indexer(data.classes)
+        shutil.rmtree(folder)
+        return {"predicted": classes[predicted], "kept": kept[second:]}
+
+
+def _keep(frame: Pixels, windows: list[Any], recipe: Recipe, bare: bool) -> Pixels:
+    centres = pixel_centres(len(frame))
+    kept = fill_frame(frame, "mean", recipe.preprocessing)
+    shown = sample_mask(mask_of(windows), centres, centres)
+    kept[shown] = 255 if bare else frame[shown]
+    return kept
+
+
+def summarise(sample: Sample, measured: dict[tuple[str, str], Measured], epochs: float) -> Summary:
+    """`measured` is by learner and condition."""
+    scores = {key: sample.accuracies(each["predicted"]) for key, each in measured.items()}
+    rows = [
+        {"learner": learner, "condition": name}
+        | vars(CONDITIONS[name])
+        | {"kept": round(float(measured[learner, name]["kept"].mean()), 4)}
+        | {metric: intervals(values) for metric, values in figures.items()}
+        | {
+            "minus_random": intervals(
+                figures["balanced_accuracy"] - scores[learner, "random"]["balanced_accuracy"]
+            )
+        }
+        for (learner, name), figures in scores.items()
+    ]
+    return Summary({"epochs": epochs, "runs": rows}, {})

@@ -1,0 +1,102 @@
+"""Deletion and insertion: the paper's 20 patches, and the same windows at equal area."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from engine.explain.subject import Subject
+from engine.fidelity.fills import FILLS
+from engine.fidelity.session import MaskingSession
+from engine.fidelity.study.cast import RANDOM, RIVAL_CAM, Cast, Guide, Role, Viewing
+from engine.fidelity.study.sample import Measured, Sample, Summary, intervals, per_case
+from engine.fidelity.windows import Mask, mask_of, masks_by_area, pick
+
+JUDGES: tuple[Role, ...] = ("model", "judge")
+PATCHES, PATCH_FILL = 20, "mean"
+AREAS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
+# Whether a good map makes the area under the curve small or large.
+DIRECTIONS = {"deletion": -1, "insertion": 1}
+ALL_FILLS = "all"
+
+
+def patch_guides(cast: Cast) -> list[Guide]:
+    names = dict.fromkeys((cast.lead.name, "overall", "cti", "ei", RIVAL_CAM, RANDOM))
+    return [cast.guides[name] for name in names if name in cast.guides]
+
+
+def verdicts(subject: Subject, fill: str, masks: list[Mask]) -> NDArray[np.float32]:
+    """(mask, 2): the likeliest class, and the probability of the unmasked image's class."""
+    followed, session = subject.prediction.predicted, MaskingSession(subject, fill)
+    # A study makes half a million of these passes with each judge.
+    with torch.autocast("cuda", torch.bfloat16, enabled=subject.tensor.is_cuda):
+        logits = session.along(masks)
+    probability = subject.model.card.calibration.probabilities(logits)[:, followed]
+    return np.stack([logits.argmax(1), probability], axis=1).astype(np.float32)
+
+
+def measure(cast: Cast, viewing: Viewing) -> Measured:
+    """Every guide explains the judge's own class, so that all answer one question."""
+    found: Measured = {}
+    for role in JUDGES:
+        subject, target = viewing.subjects[role], viewing.predicted(role)
+        picked = [pick(viewing.scores(g, target), PATCHES, True) for g in patch_guides(cast)]
+        masks = [mask_of(windows[:k]) for windows in picked for k in range(PATCHES + 1)]
+        found[f"{role}.patches"] = verdicts(subject, PATCH_FILL, masks).reshape(len(picked), -1, 2)
+        found[f"{role}.covered"] = np.reshape([m.mean() for m in masks], (len(picked), -1))
+
+        chosen = [
+            masks_by_area(viewing.scores(g, target), AREAS[1:-1]) for g in cast.guides.values()
+        ]
+        masks = [mask_of([]), ~mask_of([])]
+        masks += [mask ^ keep for series in chosen for keep in (False, True) for mask in series]
+        answers = np.stack([verdicts(subject, fill, masks) for fill in FILLS])
+        curves = np.empty((len(FILLS), len(chosen), 2, len(AREAS), 2), np.float32)
+        curves[..., 1:-1, :] = answers[:, 2:].reshape(len(FILLS), len(chosen), 2, -1, 2)
+        # All curves share their ends: deletion runs from whole to blank, and insertion back.
+        curves[..., 0, :], curves[..., -1, :] = answers[:, None, :2], answers[:, None, 1::-1]
+        found[f"{role}.areas"] = curves
+    return found
+
+
+def _means(sample: Sample, answers: NDArray[np.float32]) -> dict[str, NDArray[Any]]:
+    return {"probability": sample.mean(answers[..., 1])} | sample.accuracies(answers[..., 0])
+
+
+def summarise(cast: Cast, sample: Sample, measured: Measured) -> Summary:
+    names, by_case = list(cast.guides), {}
+    patches, areas, aim = [], [], {}
+    for role in JUDGES:
+        means = _means(sample, measured[f"{role}.patches"])
+        covered = measured[f"{role}.covered"].mean(0).round(4)
+        patches += [
+            {"judge": role, "guide": guide.name, "covered": covered[g].tolist()}
+            | {"curves": {name: intervals(values[:, g]) for name, values in means.items()}}
+            for g, guide in enumerate(patch_guides(cast))
+        ]
+        answers = measured[f"{role}.areas"]  # (case, fill, guide, direction, area, 2)
+        means = _means(sample, answers)
+        for d, (direction, sign) in enumerate(DIRECTIONS.items()):
+
+            def margins(under: NDArray[Any], sign: int = sign) -> NDArray[Any]:
+                return sign * (under - under[:, [names.index(RANDOM)]])
+
+            each = margins(np.trapezoid(answers[:, :, :, d, :, 1].mean(1), AREAS))
+            for g, name in enumerate(names):
+                by_case[f"{direction}-{role}", name] = per_case(sample, each[:, g])
+            lead, cam = each[:, 0], each[:, names.index(RIVAL_CAM)]
+            aim[f"{direction}-{role}"] = intervals(sample.mean(lead - 2 * cam))
+            for fill in (ALL_FILLS, *FILLS):
+                kept = [fill in (ALL_FILLS, name) for name in FILLS]
+                curves = {name: v[:, kept][:, :, :, d].mean(1) for name, v in means.items()}
+                under = {name: np.trapezoid(curve, AREAS) for name, curve in curves.items()}
+                areas += [
+                    {"judge": role, "direction": direction, "fill": fill, "guide": name}
+                    | {"curves": {n: intervals(v[:, g]) for n, v in curves.items()}}
+                    | {"under": {n: intervals(v[:, g]) for n, v in under.items()}}
+                    | {"margin": {n: intervals(margins(v)[:, g]) for n, v in under.items()}}
+                    for g, name in enumerate(names)
+                ]
+    figures = {"patches": patches, "shares": AREAS, "areas": areas, "lead_minus_twice_cam": aim}
+    return Summary(figures, by_case)

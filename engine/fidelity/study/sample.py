@@ -1,0 +1,75 @@
+"""The cases of a study, and means over them with intervals by lesion."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from engine.data.splits import related_groups
+from engine.evaluation import metrics
+from engine.evaluation.metrics import Floats
+
+Measured = dict[str, NDArray[Any]]  # each (case, ...)
+
+
+def balanced_choice(cases: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Classes take turns until they run out, so any first few are balanced too."""
+    shuffled = cases.drop_duplicates("digest").sort_values("digest")
+    turns = shuffled.groupby("truth").cumcount().to_numpy()
+    return shuffled.iloc[np.argsort(turns, kind="stable")[:most]]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Means come as (1 + resamples, ...), and leave out cases whose value is NaN."""
+
+    cases: pd.DataFrame
+    classes: tuple[str, ...]
+
+    @cached_property
+    def truth(self) -> metrics.Labels:
+        return pd.Index(self.classes).get_indexer(self.cases["truth"]).astype(np.int64)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return metrics.resamples(related_groups(self.cases, ("lesion",)).to_numpy())
+
+    def mean(self, values: NDArray[Any], only: int | None = None) -> Floats:
+        """Over all cases, or `only` those of one class."""
+        weights = self.weights if only is None else self.weights * (self.truth == only)
+        known = ~np.isnan(values)
+        sums, counts = (np.tensordot(weights, v, 1) for v in (np.where(known, values, 0), known))
+        return metrics.ratio(sums, counts)
+
+    def accuracies(self, predicted: NDArray[Any]) -> dict[str, Floats]:
+        right = (self.truth == predicted.T).T.astype(np.float32)
+        recalls = np.stack([self.mean(right, only) for only in np.unique(self.truth)])
+        return {"accuracy": self.mean(right), "balanced_accuracy": np.nanmean(recalls, axis=0)}
+
+    def describe(self) -> dict[str, Any]:
+        counts = np.bincount(self.truth, minlength=len(self.classes))
+        return {
+            "images": len(self.cases),
+            "lesions": int(related_groups(self.cases, ("lesion",)).nunique()),
+            "classes": dict(zip(self.classes, counts.tolist(), strict=True)),
+        }
+
+
+@dataclass(frozen=True)
+class Summary:
+    figures: dict[str, Any]
+    by_case: dict[tuple[str, str], pd.Series]  # (measure, guide): values by case id
+
+
+def intervals(values: Floats) -> list[Any]:
+    """(1 + resamples, ...) to nested lists that end in [value, low, high]."""
+    if values.ndim == 1:
+        return metrics.interval(values, digits=4)
+    return [intervals(values[:, i]) for i in range(values.shape[1])]
+
+
+def per_case(sample: Sample, values: NDArray[Any]) -> pd.Series:
+    return pd.Series(values, index=sample.cases["id"].to_numpy()).dropna()

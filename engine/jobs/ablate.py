@@ -1,0 +1,108 @@
+"""Running a paper's ablation grid."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from engine.ablation import summary
+from engine.ablation.grids import SPLIT_RATIO, Grid, Variant, get_grid
+from engine.data.dataset import Dataset
+from engine.errors import InputError
+from engine.evaluation import report
+from engine.evaluation.predictions import Scored, truths
+from engine.jobs.evaluate import evaluate
+from engine.model import Model
+from engine.progress import Track, silent
+from engine.store import studies
+from engine.store.evaluations import METRICS, read_predictions
+from engine.store.models import TEST_RESULTS, StoredModel
+from engine.store.shared_work import finish
+from engine.store.workspace import Workspace
+from engine.tables import as_text
+from engine.training.run import train
+
+log = logging.getLogger(__name__)
+
+
+def ablate(
+    grid: str,
+    data: Path | str,
+    out: Path | str,
+    *,
+    seeds: int = 3,
+    variants: Sequence[str] = (),
+    track: Track = silent,
+    **changes: Any,
+) -> dict[str, Any]:
+    """Train and measure each variant with each seed, or carry on; return the results.
+
+    `variants` keeps to some of them and the baseline. `changes` alter every recipe.
+    """
+    whole, out, dataset = get_grid(grid, **changes), Path(out), Workspace().dataset(data, track)
+    baseline = whole.variants[0]
+    baseline.recipe.check()
+    if seeds < 1:
+        raise InputError("An ablation needs at least one seed.")
+    if not baseline.recipe.split.test and report.default_selection(dataset.cases) != "test":
+        raise InputError(f"{data} has no labelled test split to compare the variants on.")
+    rows, splits = _chosen(whole, variants)
+    studies.claim(out, {"grid": grid, "recipe": asdict(baseline.recipe), "data": dataset.key})
+
+    def folder(variant: Variant, seed: int) -> Path:
+        return out / f"{grid}-{variant.name}-{seed}"
+
+    def run(variant: Variant, seed: int) -> None:
+        place, recipe = folder(variant, seed), variant.seeded(seed)
+        log.info("%s, seed %d", variant.title, seed)
+        # One seed of each variant is enough to compare their heatmaps in the dashboard.
+        stored = train(recipe, data, place, register=not seed and variant in rows, track=track)
+        cases = "held-out" if recipe.split.test else "test"
+        evaluate(Model(stored), data, cases=cases, out=place / TEST_RESULTS, track=track)
+
+    pieces = {
+        folder(variant, seed) / TEST_RESULTS / METRICS: partial(run, variant, seed)
+        for seed in range(seeds)
+        for variant in (*rows, *splits)
+    }
+    finish(pieces, silent, "")
+
+    runs = {
+        variant.name: [_scored(folder(variant, seed), variant, dataset) for seed in range(seeds)]
+        for variant in (*rows, *splits)
+    }
+    training = StoredModel(folder(baseline, 0)).card.training
+    results = {
+        "paper": whole.paper,
+        "table": whole.table,
+        "dataset": Path(data).absolute().name,
+        "seeds": seeds,
+        "recipe": training["recipe"],
+        "hardware": training["hardware"],
+        "commit": training["commit"],
+        "variants": summary.compare(rows, runs),
+        "split_ratio": SPLIT_RATIO,
+        "splits": summary.compare(splits, runs) if splits else [],
+    }
+    studies.publish("ablation", out, results)
+    return results
+
+
+def _chosen(grid: Grid, names: Sequence[str]) -> tuple[list[Variant], Sequence[Variant]]:
+    known = [*(variant.name for variant in grid.variants), "splits"]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"There is no variant {unknown[0]!r}. Choose {', '.join(known)}.")
+    baseline, *others = grid.variants
+    rows = [baseline, *(variant for variant in others if variant.name in (names or known))]
+    return rows, grid.splits if "splits" in (names or known) else ()
+
+
+def _scored(run: Path, variant: Variant, dataset: Dataset) -> Scored:
+    predictions = read_predictions(run / TEST_RESULTS)
+    classes = StoredModel(run).card.classes
+    cases = dataset.cases.set_index(dataset.cases["id"].map(as_text)).loc[predictions.index]
+    scored = Scored(cases.assign(truth=truths(cases, classes)), predictions.to_numpy(), classes)
+    # A run with a test part of its own is measured on that alone.
+    return scored.only(cases["split"] != "test") if variant.recipe.split.test else scored

@@ -1,0 +1,138 @@
+"""Running the fidelity study."""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from engine.data.dataset import Dataset
+from engine.devices import tensor_float_32
+from engine.errors import InputError
+from engine.evaluation import exposure, report
+from engine.evaluation.predictions import predict_missing, scored
+from engine.fidelity.study.cast import Cast
+from engine.fidelity.study.runner import Study
+from engine.fidelity.study.sample import Sample, Summary, balanced_choice
+from engine.model import load_model
+from engine.progress import Track, silent
+from engine.store import studies
+from engine.store.workspace import Workspace
+
+log = logging.getLogger(__name__)
+TESTS = {
+    "masking": Study.masking,
+    "sanity": Study.sanity,
+    "streams": Study.streams,
+    "shortcuts": Study.shortcuts,
+    "planted-mark": Study.planted_mark,
+    "key-regions": Study.key_regions,
+}
+# Raise it when a test measures differently, so that old pieces are not mixed with new ones.
+REVISION = 1
+
+
+def study_fidelity(
+    data: Path | str,
+    out: Path | str,
+    *,
+    model: str = "ect-bofm",
+    rival: str = "resnet50",
+    judge: str = "malafformer",
+    images: int = 500,
+    tests: Sequence[str] = (),
+    epochs: float = 8,
+    pretrained: bool = True,
+    track: Track = silent,
+) -> dict[str, Any]:
+    """Run some or all of TESTS, or carry on. The results hold every test finished in `out`.
+
+    `epochs` and `pretrained` are for the two tests that train.
+    """
+    if unknown := [name for name in tests if name not in TESTS]:
+        raise InputError(f"There is no test {unknown[0]!r}. Choose {', '.join(TESTS)}.")
+    if images < 1 or not 0 < epochs < math.inf:
+        raise InputError("The images and the epochs must be above zero.")
+    cast = Cast(
+        {"model": load_model(model), "rival": load_model(rival), "judge": load_model(judge)}
+    )
+    cast.check()
+    out, dataset = Path(out), Workspace().dataset(data, track)
+    dataset.findings.warn()
+    tested, outlined = _samples(cast, dataset, images, track)
+    models = {
+        role: {"title": m.title, "name": m.name, "key": m.key} for role, m in cast.models.items()
+    }
+    settings: dict[str, Any] = {
+        "models": [each["key"] for each in models.values()],
+        "data": dataset.key,
+    }
+    settings |= {"images": [list(sample.cases["digest"]) for sample in (tested, outlined)]}
+    studies.claim(out, settings | {"budget": [epochs, pretrained], "revision": REVISION})
+
+    study = Study(cast, dataset, tested, outlined, out / "pieces", epochs, pretrained, track)
+    obstacles = {
+        "streams": "" if "cti" in cast.guides else f"{model} does not have two local streams",
+        "shortcuts": "" if len(outlined.cases) else "no image left out of training has a mask",
+    }
+    summaries: dict[str, Summary] = {}
+    for name, run in TESTS.items():
+        finished = study.folder / f"{name}.finished"
+        if name not in (tests or TESTS) and not finished.exists():
+            continue
+        if obstacles.get(name):
+            log.warning("Left out %s: %s.", name, obstacles[name])
+            continue
+        with tensor_float_32():
+            summaries[name] = run(study)
+        finished.touch()
+    results = {
+        "dataset": Path(data).absolute().name,
+        "models": models,
+        "guides": {
+            name: {"title": cast.title(guide), "role": guide.role, "method": guide.method.name}
+            for name, guide in cast.guides.items()
+        },
+        "sample": tested.describe(),
+        "tests": {name: summary.figures for name, summary in summaries.items()},
+    }
+    studies.publish("fidelity", out, results, _case_table(summaries).to_parquet(compression="zstd"))
+    return studies.read(out)
+
+
+def _samples(cast: Cast, dataset: Dataset, most: int, track: Track) -> tuple[Sample, Sample]:
+    """Cases that no model has met, and cases with masks that no model was trained on."""
+    results, selection = Workspace().results, report.default_selection(dataset.cases)
+
+    def choose() -> list[pd.DataFrame]:
+        unseen = ~dataset.cases["id"].isin(unreadable)
+        outlined = unseen & (dataset.cases["mask_file"] != "")
+        for model in cast.models.values():
+            cases = scored(model, dataset.cases, results).cases
+            unseen &= report.wanted(cases, selection)
+            outlined &= cases["exposure"].isin(exposure.UNTRAINED) & (cases["truth"] != "")
+        return [balanced_choice(cases[kept], most) for kept in (unseen, outlined)]
+
+    # A renamed or resized training image is recognised only once it has been decoded.
+    unreadable: dict[str, str] = {}
+    checked: set[str] = set()
+    while len(new := (chosen := pd.concat(choose()))[~chosen["id"].isin(checked)]):
+        for model in cast.models.values():
+            unreadable |= predict_missing(model, dataset, new, results, track)
+        checked |= set(new["id"])
+    tested, outlined = choose()
+    if tested.empty:
+        raise InputError("The dataset has no labelled images that are new to all three models.")
+    return Sample(tested, cast.classes), Sample(outlined, cast.classes)
+
+
+def _case_table(summaries: dict[str, Summary]) -> pd.DataFrame:
+    rows = [
+        (measure, guide, case, round(value, 3))
+        for summary in summaries.values()
+        for (measure, guide), values in summary.by_case.items()
+        for case, value in values.items()
+    ]
+    return pd.DataFrame(rows, columns=["measure", "guide", "id", "value"])

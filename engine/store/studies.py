@@ -1,0 +1,51 @@
+"""Ablations and fidelity studies: a folder's settings, and the results that the dashboard lists."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+from engine.data.images import digest
+from engine.errors import InputError
+from engine.files import write_bytes
+from engine.store.formats import read_json, write_json
+from engine.store.models import SHIPPED
+from engine.store.workspace import Workspace
+
+FORMAT = 1
+SETTINGS, RESULTS, CASES = "settings.json", "results.json", "cases.parquet"
+Kind = Literal["ablation", "fidelity"]
+
+
+def claim(folder: Path, settings: dict[str, Any]) -> None:
+    """Record a new study's settings, or check that the one in `folder` has these very ones."""
+    path = folder / SETTINGS
+    if not path.exists():
+        if (folder / RESULTS).exists():
+            raise InputError(f"{folder} already holds a {RESULTS}; choose another folder.")
+        write_json(path, FORMAT, settings)
+    saved, wanted = read_json(path, FORMAT), json.loads(json.dumps(settings))
+    if other := [name for name in wanted if saved.get(name) != wanted[name]]:
+        raise InputError(f"{folder} holds a study with other {other[0]}; choose another folder.")
+
+
+def publish(kind: Kind, folder: Path, results: dict[str, Any], cases: bytes | None = None) -> None:
+    """Write the results into `folder`, and a copy into the workspace."""
+    name = f"{folder.resolve().name}-{digest(os.fsencode(folder.resolve()))[:6]}"
+    for place in (folder, Workspace().home / "studies" / kind / name):
+        if cases is not None:
+            write_bytes(place / CASES, cases)
+        write_json(place / RESULTS, FORMAT, results)
+
+
+def listed(kind: Kind, workspace: Workspace) -> dict[str, Path]:
+    """Folders by name, the shipped ones first."""
+    return {
+        path.parent.name: path.parent
+        for root in (SHIPPED, workspace.home)
+        for path in sorted(root.glob(f"studies/{kind}/*/{RESULTS}"))
+    }
+
+
+def read(folder: Path) -> dict[str, Any]:
+    return read_json(folder / RESULTS, FORMAT)
