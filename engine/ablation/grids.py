@@ -70,15 +70,17 @@ def _malafformer(recipe: Recipe) -> Grid:
     return Grid("MaLafFormer", 3, tuple(variants))
 
 
-_SHORT: dict[str, Any] = {"batch_size": 128, "label_smoothing": 0.0, "compiled": True}
+_SHORT: dict[str, Any] = {"batch_size": 128, "label_smoothing": 0.0}
 _PAPERS = {
     "ect-bofm": (
         _ect_bofm,
-        replace(RECIPES["ect-bofm"], epochs=12, learning_rate=3e-3, crop=None, **_SHORT),
+        replace(
+            RECIPES["ect-bofm"], epochs=12, learning_rate=3e-3, crop=None, compiled=True, **_SHORT
+        ),
     ),
     "malafformer": (
         _malafformer,
-        replace(RECIPES["malafformer"], epochs=5, learning_rate=5e-4, **_SHORT),
+        replace(RECIPES["malafformer"], epochs=3, learning_rate=5e-4, **_SHORT),
     ),
     "ect-bofm-paper": (_ect_bofm, RECIPES["ect-bofm-paper"].with_split("1:1:1")),
     "malafformer-paper": (_malafformer, RECIPES["malafformer-paper"]),

@@ -141,7 +141,7 @@ def fidelity(
     judge: Annotated[str, Option(help="An independent model.")] = "malafformer",
     images: Annotated[int, Option(min=1, help="At most this many, classes in turn.")] = 500,
     test: Annotated[list[str] | None, Option(help="Only this test. May be repeated.")] = None,
-    epochs: Annotated[float, Option(help="For the two tests that train.")] = 8,
+    epochs: Annotated[float, Option(help="For the two tests that train.")] = 4,
     pretrained: Annotated[bool, Option(help="Start key regions from ImageNet weights.")] = True,
 ) -> None:
     """Test whether a model's heatmaps are true, or carry on."""

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -49,7 +48,7 @@ def ablate(
     if not baseline.recipe.split.test and report.default_selection(dataset.cases) != "test":
         raise InputError(f"{data} has no labelled test split to compare the variants on.")
     rows, splits = _chosen(whole, variants)
-    studies.claim(out, {"grid": grid, "recipe": asdict(baseline.recipe), "data": dataset.key})
+    studies.claim(out, {"grid": grid, "recipe": baseline.recipe.departures(), "data": dataset.key})
 
     def folder(variant: Variant, seed: int) -> Path:
         return out / f"{grid}-{variant.name}-{seed}"

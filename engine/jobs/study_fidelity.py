@@ -43,7 +43,7 @@ def study_fidelity(
     judge: str = "malafformer",
     images: int = 500,
     tests: Sequence[str] = (),
-    epochs: float = 8,
+    epochs: float = 4,
     pretrained: bool = True,
     track: Track = silent,
 ) -> dict[str, Any]:

@@ -73,7 +73,8 @@ class Batches:
             pixels = pixels.lerp(pixels.roll(1, 0), share[..., None, None]).round_()
             labels = labels.lerp(labels.roll(1, 0), share)
         batch = {"pixels": pixels, "images": normalise(pixels, fit), "labels": labels}
-        streams = recipe.network.streams if recipe.network.has_grid else ()
+        reconstructs = recipe.network.has_grid and recipe.reconstruction_weight
+        streams = recipe.network.streams if reconstructs else ()
         if "cti" in streams:
             batch["cti"] = colour_texture_target(pixels, fused=recipe.compiled)
         if "ei" in streams:

@@ -37,8 +37,13 @@ def export(
     out: Path,
     track: Track,
 ) -> StoredModel:
-    packed = weights.pack(state, quantise=True)
-    network = build_network(recipe.network, len(data.classes))
+    network: Any = build_network(recipe.network, len(data.classes))
+    network.load_state_dict(state)
+    if recipe.lean:
+        frequencies = torch.tensor(np.bincount(data.train.labels) / len(data.train.labels))
+        shift = frequencies.log() - frequencies.log().mean()
+        network.get_classifier().bias.data -= recipe.lean * shift
+    packed = weights.pack(network.state_dict(), quantise=True)
     network.load_state_dict(weights.unpack(packed))
     classifier = Classifier(Card(recipe.network, recipe.preprocessing, data.classes), network)
     classifier.card = replace(classifier.card, pooled_head=has_pooled_head(classifier))

@@ -5,7 +5,7 @@ import io
 import logging
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -87,6 +87,8 @@ class Trainer:
             epoch_ended = progress.step % self.batches.per_epoch == 0 or progress.step == total
             if epoch_ended:
                 if self.team.leads:
+                    if progress.step == total:
+                        self.settle()
                     self._validate()
                 progress.stopped_early = self.team.from_leader(progress.stopped_early)
             now = time.monotonic()
@@ -126,6 +128,14 @@ class Trainer:
         torch._foreach_lerp_(self._followed[0], self._followed[1], rate)
         self.progress.step += 1
         self.progress.losses.append(value)
+
+    def settle(self) -> None:
+        """Averaged weights have statistics of their own, which no training pass has seen."""
+        if self.recipe.settle_steps:
+            unmixed = copy.copy(self.batches)
+            unmixed.recipe = replace(self.recipe, mixup=0.0, crop=None)
+            images = (unmixed[step]["images"] for step in range(self.recipe.settle_steps))
+            torch.optim.swa_utils.update_bn(images, self.averaged)
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed)

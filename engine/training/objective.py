@@ -37,7 +37,8 @@ class Objective(nn.Module):
         frozen = recipe.frozen if recipe.pretrained or recipe.initial_weights else ()
         for name, weight in self.network.named_parameters():
             weight.requires_grad_(not name.startswith(frozen))
-        if isinstance(self.network, EctBofm):
+        self.network.train(not recipe.as_predicting)
+        if isinstance(self.network, EctBofm) and recipe.reconstruction_weight:
             self.reconstruction = Reconstruction(
                 recipe.network.streams,
                 self.network.backbone.width,
@@ -50,12 +51,12 @@ class Objective(nn.Module):
         network, labels, recipe = self.network, batch["labels"], self.recipe
         extra: Tensor | float = 0.0
         if isinstance(network, EctBofm) and network.streams:
-            if recipe.separation:
-                extra = recipe.separation * separation.invariance_loss(network, batch["probes"])
             result = network.run(batch["images"])
             if recipe.separation:
-                extra += recipe.separation * separation.solo_loss(network, result, labels)
-            extra += recipe.reconstruction_weight * self.reconstruction(result.features, batch)
+                apart = separation.invariance_loss(network, batch["probes"])
+                extra += recipe.separation * (apart + separation.solo_loss(network, result, labels))
+            if recipe.reconstruction_weight:
+                extra += recipe.reconstruction_weight * self.reconstruction(result.features, batch)
             logits = result.logits
         else:
             logits = network(batch["images"])
@@ -66,8 +67,11 @@ class Objective(nn.Module):
 
 
 def _start_from(network: nn.Module, path: Path) -> None:
-    backbone = network.backbone if isinstance(network, EctBofm) else network
-    own, given = backbone.state_dict(), read_tensors(path)
+    """The file holds a whole network, or a backbone."""
+    given = read_tensors(path)
+    whole = given.keys() == network.state_dict().keys()
+    backbone = network.backbone if isinstance(network, EctBofm) and not whole else network
+    own = backbone.state_dict()
     fitting = {name: w for name, w in given.items() if name in own and own[name].shape == w.shape}
     # Only the file's own classifier, a weight and a bias, may be left over.
     if not fitting or len(given) - len(fitting) > 2:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from engine.data.preprocessing import Preprocessing
@@ -37,6 +37,7 @@ class Recipe:
     initial_weights: str | None = None  # a file for the backbone, such as BagNet-33's
     near_identity: bool = True  # how MFMA and LAF start
     frozen: tuple[str, ...] = ()  # prefixes of weights that stay as they are
+    as_predicting: bool = False  # batch norm keeps its statistics, and nothing is dropped
 
     epochs: float = 6  # an epoch draws as many images as the training split has
     batch_size: int = 32
@@ -57,6 +58,8 @@ class Recipe:
     patience: int | None = None  # if set, keep the epoch with the lowest validation loss
     mixed_precision: bool = True
     compiled: bool = False  # on CUDA; it takes a minute or two, which only a long run wins back
+    settle_steps: int = 0  # batches on which the final weights' batch norms are measured anew
+    lean: float = 0.0  # the final logits lose this much of the log of their class's frequency
     mixup: float = 0.0  # chance that an image is blended with another
     teacher: str | None = None  # a model's name or folder
     teacher_share: float = 0.8  # of the classification loss
@@ -79,6 +82,16 @@ class Recipe:
             parts = [int(part) for part in ratio.split(":")]
             plan = SplitPlan(parts[1] / sum(parts), parts[2] / sum(parts))
         return replace(self, split=replace(plan, by_image=by_image))
+
+    def departures(self) -> dict[str, Any]:
+        """The settings that are not defaults. These stay the same when recipes gain a field."""
+
+        def differing(own: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in own.items() if value != usual[name]}
+
+        own, usual = asdict(self), asdict(Recipe("", self.network))
+        own["augmentation"] = differing(own["augmentation"], asdict(Augmentation()))
+        return differing(own, usual)
 
     def check(self) -> None:
         if not (0 < self.epochs < math.inf and 0 < self.learning_rate < math.inf):
@@ -132,7 +145,7 @@ _LONG = Recipe(
     "",
     NetworkSpec("timm", ""),
     augmentation=replace(_STRONG, warp=0.85, dark_corners=0.08, erase=0.25),
-    epochs=30,
+    epochs=20,
     batch_size=128,
     label_smoothing=0.0,
     average_over=0.15,
@@ -144,24 +157,17 @@ _DINOV2_TEACHER = replace(
     name="dinov2-teacher",
     network=NetworkSpec("timm", "vit_small_patch14_dinov2.lvd142m"),
     frozen=("pos_embed",),
-    learning_rate=1e-4,
+    epochs=25,
+    learning_rate=7e-5,
     first_layer_rate=0.15,
     drop_path=0.1,
-)
-_VIT_TEACHER = replace(
-    _DINOV2_TEACHER,
-    name="vit-teacher",
-    network=NetworkSpec("timm", "vit_base_patch16_224.augreg2_in21k_ft_in1k"),
-    preprocessing=Preprocessing(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5)),
-    epochs=20,
-    learning_rate=2e-4,
 )
 _ECT_LONG = replace(
     _ECT_COMPACT,
     name="ect-bofm-long",
     network=NetworkSpec("ect-bofm", "wide"),
     augmentation=replace(_LONG.augmentation, zoom=(0.9, 1.25), lighting=0.8),
-    epochs=60,
+    epochs=80,
     batch_size=128,
     crop=None,
     crop_until=0.0,
@@ -169,6 +175,27 @@ _ECT_LONG = replace(
     first_layer_rate=1.0,
     label_smoothing=0.0,
     compiled=True,
+    mixup=0.5,
+    settle_steps=12,
+)
+# Takes up the weights of the run above, and pulls its two streams further apart.
+_ECT_STREAMS = replace(
+    _ECT_COMPACT,
+    name="ect-bofm-streams",
+    network=_ECT_LONG.network,
+    augmentation=_ECT_LONG.augmentation,
+    frozen=("backbone.conv1", "backbone.bn1", "backbone.layer1"),
+    as_predicting=True,
+    epochs=2.5,
+    crop_until=0.6,
+    learning_rate=8e-4,
+    first_layer_rate=0.1,
+    label_smoothing=0.0,
+    average_over=0.15,
+    lean=0.15,
+    reconstruction_weight=0.0,
+    sam_share=0.0,
+    separation=0.4,
 )
 _MALAFFORMER_LONG = replace(
     _LONG,
@@ -177,9 +204,7 @@ _MALAFFORMER_LONG = replace(
     learning_rate=5e-4,
     first_layer_rate=0.3,
     drop_path=0.2,
-)
-_RESNET_LONG = replace(
-    _LONG, name="resnet50-long", network=_RESNET_COMPACT.network, learning_rate=3e-3, drop_path=0.1
+    lean=0.45,
 )
 
 _PLAIN = Recipe(
@@ -248,10 +273,9 @@ RECIPES = {
         _MALAFFORMER_COMPACT,
         _RESNET_COMPACT,
         _ECT_LONG,
+        _ECT_STREAMS,
         _MALAFFORMER_LONG,
-        _RESNET_LONG,
         _DINOV2_TEACHER,
-        _VIT_TEACHER,
         _ECT_PAPER,
         _MALAFFORMER_PAPER,
         _baseline(_ECT_PAPER, "resnet50", "resnet50.a1_in1k"),

@@ -33,7 +33,11 @@ def probes(images: Tensor, rng: np.random.Generator) -> Tensor:
 
 def invariance_loss(network: EctBofm, probe_images: Tensor) -> Tensor:
     """The change in each stream's evidence, as a share of its variance over the crops."""
+    # With statistics of their own, a network tells probes from real images and complies only there.
+    training = network.backbone.training
+    network.backbone.eval()
     evidence = network.evidence(network.run(probe_images)).float()
+    network.backbone.train(training)
     plain, recoloured, blurred = (evidence - evidence.mean(2, keepdim=True)).chunk(3)
 
     def change(edited: Tensor, stream: int) -> Tensor:

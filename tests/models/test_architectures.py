@@ -53,7 +53,7 @@ def test_the_folded_network_equals_the_plain_one(photo, streams):
     model, plain = random_model(NetworkSpec("ect-bofm", "compact", streams))
     subject = model.subject(photo)
     np.testing.assert_allclose(
-        subject.prediction.logits, plain(subject.tensor).detach()[0], atol=1e-4
+        subject.prediction.logits, plain(subject.tensor.cpu()).detach()[0], atol=1e-4
     )
 
 

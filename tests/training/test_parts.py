@@ -14,7 +14,7 @@ from engine.data.phantoms import phantom
 from engine.data.preprocessing import Preprocessing
 from engine.devices import best_device
 from engine.models.classifier import as_tensor
-from engine.training import augment, targets
+from engine.training import augment, separation, targets
 from engine.training.batches import Batches, to_device
 from engine.training.objective import Objective, learning_rate
 from engine.training.psam import RHO, psam_gradients
@@ -118,6 +118,17 @@ def test_flips_and_crops_move_pixels_without_resampling_them():
 def test_blur_equals_opencv(photo):
     ours = augment.blur(to_device([photo], CPU.device), np.array([2.0]))[0].permute(1, 2, 0)
     np.testing.assert_allclose(ours, cv2.GaussianBlur(photo.astype("f4"), (13, 13), 2), atol=0.01)
+
+
+def test_the_probes_use_and_keep_the_statistics_used_to_predict():
+    network = Objective(RECIPES["ect-bofm"], 7, fresh=False).network
+    before = copy.deepcopy(network.state_dict())
+    probes = torch.randn(6, 3, 57, 57)
+    predicting = separation.invariance_loss(copy.deepcopy(network).eval(), probes)
+    assert separation.invariance_loss(network, probes) == predicting
+    torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
+    network(torch.randn(2, 3, 57, 57))
+    assert network.backbone.bn1.running_mean.any()
 
 
 def test_sampling():

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -96,6 +97,16 @@ def test_a_student_follows_its_teacher_and_never_one_that_knows_its_validation(d
     assert not Workspace().runs().keys() & {"teacher", "student"}
     with pytest.raises(engine.InputError, match="validation images"):
         engine.train(replace(taught, split=SplitPlan(0.5)), data, tmp_path / "leaky")
+
+
+def test_leaning_favours_rare_classes_and_changes_nothing_else(data, tmp_path, photo):
+    recipe, logits = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1}), []
+    for lean in (0.0, 0.5):
+        stored = engine.train(replace(recipe, lean=lean), data, tmp_path / str(lean))
+        logits.append(engine.load_model(stored.folder).subject(photo).prediction.logits)
+    counts = np.log(list(stored.card.training["data"]["train"]["classes"].values()))
+    assert np.ptp(counts) > 0
+    np.testing.assert_allclose(logits[1] - logits[0], -0.5 * (counts - counts.mean()), atol=0.02)
 
 
 def test_a_run_from_before_a_setting_existed_still_opens(data, tmp_path):

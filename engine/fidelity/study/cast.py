@@ -14,6 +14,8 @@ from engine.model import Model
 
 Role = Literal["model", "rival", "judge"]
 RIVAL_CAM, RANDOM = "rival-cam", "random"
+# These cost a hundred passes a map. The masking tests alone run them on every case.
+SLOW_METHODS, SLOW_CASES = ("integrated-gradients", "smoothgrad", "occlusion"), 100
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Guide:
     name: str
     role: Role
     method: methods.Method
+
+    def covers(self, position: int) -> bool:
+        return position < SLOW_CASES or self.method.name not in SLOW_METHODS
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from engine.fidelity.windows import Mask, mask_of, masks_by_area, pick
 
 JUDGES: tuple[Role, ...] = ("model", "judge")
 PATCHES, PATCH_FILL = 20, "mean"
-AREAS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
+AREAS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 # Whether a good map makes the area under the curve small or large.
 DIRECTIONS = {"deletion": -1, "insertion": 1}
 ALL_FILLS = "all"

@@ -16,8 +16,6 @@ from engine.models.classifier import Classifier, load_network
 # Shares of the layers, from the output down. The first step takes the last layer alone.
 RANDOMISED = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 NOISE_LEVELS = 2.0  # of 255
-# These cost a hundred passes a map, and each case takes ten maps.
-SLOW_METHODS, SLOW_CASES = ("integrated-gradients", "smoothgrad", "occlusion"), 100
 EDITS = ("other-class", "mirror", "noise")
 
 
@@ -47,7 +45,7 @@ def measure(cast: Cast, broken: list[Cast], photo: Pixels, position: int) -> Mea
     shuffled = [Viewing(other, frame) for other in broken]
     rows = np.full((len(cast.guides), len(RANDOMISED) + len(EDITS)), np.nan, np.float32)
     for row, guide in zip(rows, cast.guides.values(), strict=True):
-        if guide.method.name in SLOW_METHODS and position >= SLOW_CASES:
+        if not guide.covers(position):
             continue
         target, second = np.argsort(-true.subjects[guide.role].prediction.logits)[:2].tolist()
         others = [viewing.scores(guide, target) for viewing in shuffled]

@@ -38,14 +38,18 @@ def shares(heatmap: Heatmap, places: NDArray[np.intp], count: int) -> NDArray[np
 
 def measure(cast: Cast, photo: Pixels, lesion: Mask, position: int) -> Measured:
     viewing, places, rng = Viewing(cast, photo), zones(lesion), np.random.default_rng(position)
-    maps = [viewing.heatmap(g, viewing.predicted(g.role)) for g in cast.guides.values()]
+    evidence = np.full((len(cast.guides), len(ZONES)), np.nan)
+    for row, guide in zip(evidence, cast.guides.values(), strict=True):
+        if guide.covers(position):
+            heatmap = viewing.heatmap(guide, viewing.predicted(guide.role))
+            row[:] = shares(heatmap, places, len(ZONES))
     versions = [photo, *(with_artefact(photo, lesion, name, rng) for name in ARTEFACTS)]
     probabilities = [
         [subject.probabilities for subject in model.predict_together(map(model.subject, versions))]
         for model in cast.models.values()
     ]
     return {
-        "evidence": np.stack([shares(heatmap, places, len(ZONES)) for heatmap in maps]),
+        "evidence": evidence,
         "area": np.bincount(places.ravel(), minlength=len(ZONES)) / places.size,
         "probabilities": np.array(probabilities),  # (model, version, class)
     }
