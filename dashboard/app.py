@@ -8,7 +8,7 @@ from dashboard import library, link, visit
 from dashboard.text import plain
 from engine.errors import InputError
 
-PAGES = ("browse", "compare", "masking", "results", "notes", "present", "data")
+PAGES = ("browse", "compare", "masking", "fidelity", "results", "notes", "present", "data")
 
 st.set_page_config("LesionLens", layout="wide")
 for sheet in ("style.css", "readouts.css"):

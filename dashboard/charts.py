@@ -68,6 +68,39 @@ def masking(curves: Mapping[str, Curve], measure: str, keep: bool) -> go.Figure:
     )
 
 
+def bands(
+    curves: Mapping[str, tuple[Sequence[float], Sequence[Any]]], x: dict, y: str, height: int
+) -> go.Figure:
+    """Each curve is its x values, and a [value, low, high] for each."""
+    traces = []
+    for number, (title, (along, triples)) in enumerate(curves.items()):
+        colour = _GREY if title.startswith("Random") else _colour(number)
+        value, low, high = zip(*triples, strict=True)
+        band = {"fill": "toself", "opacity": 0.15, "hoverinfo": "skip", "showlegend": False}
+        outline = [*along, *reversed(along)], [*low, *reversed(high)]
+        traces.append(
+            _line(*outline, "", colour, mode="none", fillcolor=colour, legendgroup=title, **band)
+        )
+        traces.append(_line(along, value, _name(title), colour, legendgroup=title))
+    return _figure(traces, x, {"title": _name(y)} | _SHARE, height)
+
+
+def bars(groups: Mapping[str, Mapping[str, Any]], title: str, percent: bool = True) -> go.Figure:
+    """Each group holds a [value, low, high] for each row."""
+    traces = []
+    for name, rows in groups.items():
+        value, low, high = np.array(list(rows.values()), float).T
+        errors = {"array": high - value, "arrayminus": value - low, "thickness": 1, "width": 2}
+        style = {"orientation": "h", "error_x": errors | {"color": _GREY}, "showlegend": bool(name)}
+        traces.append(go.Bar(x=value, y=list(map(_name, rows)), name=_name(name), **style))
+    x = {"title": title, "tickformat": ".0%" if percent else ".1f"}
+    legend = {"orientation": "h", "y": 1, "yanchor": "bottom"}
+    height = 150 + len(rows) * (14 + 10 * len(groups))
+    return _figure(
+        traces, x, {"autorange": "reversed"}, height, legend=legend, colorway=COLOURS[1::2]
+    )
+
+
 def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> go.Figure:
     """Drawn with markers, since Streamlit reports no clicks on a heatmap."""
     table, names = np.array(counts), [_name(code) for code in classes]

@@ -98,9 +98,9 @@ def choice(
     return value
 
 
-def tabs(key: str, options: Mapping[str, str]) -> str:
+def tabs(key: str, options: Mapping[str, str], resets: Sequence[str] = ()) -> str:
     settings: dict[str, Any] = {"required": True, "label_visibility": "collapsed"}
-    return choice("View", key, options, widget=st.segmented_control, **settings)
+    return choice("View", key, options, widget=st.segmented_control, resets=resets, **settings)
 
 
 def choices(label: str, key: str, options: Mapping[str, str], default: Sequence[str]) -> list[str]:

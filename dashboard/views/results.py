@@ -1,12 +1,13 @@
 import streamlit as st
 
 from dashboard import link, visit
-from dashboard.widgets import measurements, model_cards
+from dashboard.widgets import ablations, measurements, model_cards
 from engine.evaluation import papers
 
 VIEWS = {
     "measured": "Measured",
     "dataset": "On the open dataset",
+    "ablations": "Ablations",
     "published": "As published",
     "models": "Models and runs",
 }
@@ -19,6 +20,8 @@ elif view == "dataset":
         st.info("Switch blind mode off to see results on these cases.")
     else:
         measurements.live()
+elif view == "ablations":
+    ablations.draw()
 elif view == "models":
     model_cards.draw()
 else:

@@ -1,4 +1,4 @@
-"""The three browser components."""
+"""The browser components."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -24,7 +24,7 @@ def _component(name: str) -> Callable[..., Any]:
     js = (_HERE / f"{name}.js").read_text("utf-8")
     if name == "stepper":
         return st.components.v2.component(name, html=_STEPPER, css=_STEPPER_STYLE, js=js)
-    return st.components.v2.component(name, css=(_HERE / "gallery.css").read_text("utf-8"), js=js)
+    return st.components.v2.component(name, css=(_HERE / f"{name}.css").read_text("utf-8"), js=js)
 
 
 def viewer(scene: dict[str, Any], on_shapes: Callable[[list[str]], None] | None = None) -> None:
@@ -45,6 +45,12 @@ def gallery(items: Sequence[dict[str, Any]], key: str, tile: int = 150) -> str |
     """Items have a `value`, `picture`, `title`, `lines` and `flags`. Returns a clicked value."""
     data = {"items": list(items), "tile": tile}
     return _component("gallery")(key=key, data=data, on_chosen_change=lambda: None).chosen
+
+
+def scorecard(columns: Sequence[dict[str, Any]], rows: Sequence[dict[str, Any]]) -> str | None:
+    """Returns the `value` of a clicked cell."""
+    data = {"columns": list(columns), "rows": list(rows)}
+    return _component("scorecard")(key="scorecard", data=data, on_chosen_change=lambda: None).chosen
 
 
 def stepper(position: str, previous: str, following: str, on_step: Callable[[str], None]) -> None:

@@ -29,6 +29,10 @@ def table(frame: pd.DataFrame, name: str) -> None:
     if "Class" in frame:
         frame = frame.assign(Class=frame["Class"].map(clinical_name))
     st.html(f'<div class="figures">{frame.to_html(index=False, border=0)}</div>')
+    downloads(frame, name)
+
+
+def downloads(frame: pd.DataFrame, name: str) -> None:
     with st.container(horizontal=True):
         for kind, ending, write in (("CSV", "csv", to_csv), ("LaTeX", "tex", to_latex)):
             st.download_button(

@@ -5,9 +5,27 @@ from typing import Any
 import pandas as pd
 
 from engine.evaluation import papers
-from engine.evaluation.report import HEADLINE, TITLES, figure, is_clear
+from engine.evaluation.report import HEADLINE, TITLES, figure, figure_or_noise
 
 Rows = list[dict[str, Any]]
+
+
+def protocol(results: dict[str, Any]) -> str:
+    recipe, seeds = results["recipe"], results["seeds"]
+    return (
+        f"Measured here: the {recipe['network']['backbone']} backbone, {recipe['epochs']:g}"
+        f" epochs, {seeds} seed{'s' * (seeds > 1)}, on {results['variants'][0]['images']:,} test"
+        f" images of {results['dataset']} whose lesions no variant has met."
+    )
+
+
+def noise(results: dict[str, Any]) -> str:
+    if results["seeds"] > 1:
+        return "The 95% intervals are paired, and resample both lesions and seeds."
+    return (
+        "The 95% intervals are paired and resample lesions. With one seed they leave out the luck"
+        " of training, so even a difference that is not marked may not repeat."
+    )
 
 
 def measured(rows: Rows) -> pd.DataFrame:
@@ -21,12 +39,9 @@ def measured(rows: Rows) -> pd.DataFrame:
 
 
 def differences(rows: Rows) -> pd.DataFrame:
-    def reading(difference: list[Any]) -> str:
-        return figure(difference) + ("" if is_clear(difference) else ", within noise")
-
     return pd.DataFrame(
         {f"Minus {rows[0]['title']}": row["title"]}
-        | {TITLES[name]: reading(row["difference"][name]) for name in HEADLINE}
+        | {TITLES[name]: figure_or_noise(row["difference"][name]) for name in HEADLINE}
         for row in rows[1:]
     )
 
@@ -53,3 +68,12 @@ def by_class(row: dict[str, Any]) -> pd.DataFrame:
         {"Class": code} | {TITLES[name]: figure(values) for name, values in figures.items()}
         for code, figures in row["per_class"].items()
     )
+
+
+def published_by_class(results: dict[str, Any], row: dict[str, Any]) -> pd.DataFrame | None:
+    """Only the MaLafFormer paper has such a table."""
+    for table in papers.TABLES:
+        if (table.paper, table.title) == (results["paper"], "Ablation by class"):
+            frame = table.read()
+            return frame[frame["Model"] == row["published_as"]].drop(columns="Model")
+    return None

@@ -52,9 +52,11 @@ def evaluation(measured: dict[str, Any]) -> None:
 def ablation(results: dict[str, Any]) -> None:
     from engine.ablation import tables
 
+    print(tables.protocol(results), end="\n\n")
     for rows in filter(None, (results["variants"], results["splits"])):
         for frame in (tables.measured(rows), tables.differences(rows)):
             table(list(frame.columns), frame.to_numpy().tolist())
+    print(tables.noise(results))
 
 
 def fidelity(results: dict[str, Any]) -> None:

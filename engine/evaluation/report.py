@@ -55,13 +55,17 @@ def figure(values: list[Any], interval: bool = True) -> str:
     if value is None:
         return "–"
     # A few cases that all went one way resample to a single value, which is not certainty.
-    return f"{value:.3f} ({low:.3f} to {high:.3f})" if interval and low < high else f"{value:.3f}"
+    return f"{value:z.3f}" + f" ({low:z.3f} to {high:z.3f})" * (interval and low < high)
 
 
 def is_clear(difference: list[Any]) -> bool:
     """Whether a difference's interval leaves out zero."""
     _, low, high = difference
     return low is not None and (low > 0 or high < 0)
+
+
+def figure_or_noise(difference: list[Any]) -> str:
+    return figure(difference) + ("" if is_clear(difference) else ", within noise")
 
 
 def default_selection(cases: pd.DataFrame) -> str:

@@ -130,9 +130,9 @@ def _samples(cast: Cast, dataset: Dataset, most: int, track: Track) -> tuple[Sam
 
 def _case_table(summaries: dict[str, Summary]) -> pd.DataFrame:
     rows = [
-        (measure, guide, case, round(value, 3))
+        (measure, guide, *case, round(value, 3))
         for summary in summaries.values()
         for (measure, guide), values in summary.by_case.items()
         for case, value in values.items()
     ]
-    return pd.DataFrame(rows, columns=["measure", "guide", "id", "value"])
+    return pd.DataFrame(rows, columns=["measure", "guide", "id", "digest", "value"])

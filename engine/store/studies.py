@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
+import pandas as pd
+
 from engine.data.images import digest
 from engine.errors import InputError
 from engine.files import write_bytes
@@ -49,3 +51,10 @@ def listed(kind: Kind, workspace: Workspace) -> dict[str, Path]:
 
 def read(folder: Path) -> dict[str, Any]:
     return read_json(folder / RESULTS, FORMAT)
+
+
+def read_cases(folder: Path, measure: str, guide: str) -> pd.DataFrame:
+    """The `id`, `digest` and `value` of each case behind one figure."""
+    return pd.read_parquet(
+        folder / CASES, filters=[("measure", "=", measure), ("guide", "=", guide)]
+    )

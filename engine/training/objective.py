@@ -55,6 +55,8 @@ class Objective(nn.Module):
             if recipe.separation:
                 apart = separation.invariance_loss(network, batch["probes"])
                 extra += recipe.separation * (apart + separation.solo_loss(network, result, labels))
+            if recipe.decorrelation:
+                extra += recipe.decorrelation * separation.overlap_loss(network, result, labels)
             if recipe.reconstruction_weight:
                 extra += recipe.reconstruction_weight * self.reconstruction(result.features, batch)
             logits = result.logits

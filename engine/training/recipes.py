@@ -71,7 +71,9 @@ class Recipe:
     decoder_latent: int = 2048
     sam_share: float = 0.0  # 0.5 is PSAM, 1 is SAM
     sam_from: float = 0.0  # share of the run
-    separation: float = 0.0  # weight of the loss in training/separation.py
+    # Weights of the losses in training/separation.py.
+    separation: float = 0.0
+    decorrelation: float = 0.0
 
     def with_split(self, ratio: str | None, by_image: bool = False) -> "Recipe":
         """`ratio` is training:validation:test, such as "3:1:1" or "7:3:0"."""
@@ -186,16 +188,17 @@ _ECT_STREAMS = replace(
     augmentation=_ECT_LONG.augmentation,
     frozen=("backbone.conv1", "backbone.bn1", "backbone.layer1"),
     as_predicting=True,
-    epochs=2.5,
+    epochs=3,
     crop_until=0.6,
-    learning_rate=8e-4,
+    learning_rate=2e-3,
     first_layer_rate=0.1,
     label_smoothing=0.0,
     average_over=0.15,
     lean=0.15,
     reconstruction_weight=0.0,
     sam_share=0.0,
-    separation=0.4,
+    separation=0.6,
+    decorrelation=0.7,
 )
 _MALAFFORMER_LONG = replace(
     _LONG,

@@ -1,8 +1,9 @@
-"""A loss that makes ECT-BoFM's two streams answer to what they are named after.
+"""Losses that make ECT-BoFM's two streams answer to what they are named after.
 
 Both streams are linear in the same features, so nothing in the paper's loss keeps their evidence
 apart. Here edge evidence must ignore a change of hue, colour-texture evidence must ignore blur,
 and each stream must be able to classify alone, so that neither can comply by falling silent.
+A long run also draws the two maps together, which `overlap_loss` counters.
 """
 
 import numpy as np
@@ -51,3 +52,11 @@ def solo_loss(network: EctBofm, result: Pass, labels: Tensor) -> Tensor:
     # A stream carries about half of each logit.
     alone = 2 * network.evidence(result).float().mean((3, 4)) + network.classifier.bias
     return F.cross_entropy(alone.mT, labels[..., None].expand(-1, -1, alone.shape[1]))
+
+
+def overlap_loss(network: EctBofm, result: Pass, labels: Tensor) -> Tensor:
+    """The squared correlation of the two streams' maps for the labelled class."""
+    weights = labels - labels.mean(1, keepdim=True)
+    maps = torch.einsum("bk,bskhw->sbhw", weights, network.evidence(result)).float().flatten(2)
+    first, second = maps - maps.mean(2, keepdim=True)
+    return F.cosine_similarity(first, second).square().mean()

@@ -1,2 +1,131 @@
-def sentences(results: dict) -> list[str]:
-    return []
+"""A finished study in plain sentences. Every claim follows from the stored figures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from engine.evaluation.report import is_clear
+from engine.explain.methods import BASELINES
+from engine.fidelity.study.scorecard import Results, Triple, scores
+
+ALIKE = 0.5  # a rank correlation from which two maps show much the same picture
+
+
+def sentences(results: Results) -> list[str]:
+    return [said for test in _BY_TEST for said in about(results, test)]
+
+
+def about(results: Results, test: str) -> list[str]:
+    found = results["tests"].get(test)
+    return list(_BY_TEST[test](results, found)) if found else []
+
+
+def _title(results: Results, guide: str = "") -> str:
+    """Of a guide; by default, of the leading one."""
+    return results["guides"][guide or next(iter(results["guides"]))]["title"]
+
+
+def _verdict(difference: Triple, above: str, below: str, unclear: str) -> str:
+    return unclear if not is_clear(difference) else above if difference[0] > 0 else below
+
+
+def _masking(results: Results, found: dict[str, Any]) -> Iterator[str]:
+    lead, judge = next(iter(results["guides"])), results["models"]["judge"]["title"]
+    for direction, verb in (("deletion", "Hiding"), ("insertion", "Showing only")):
+        margins, minus = (
+            scores(results)[f"{direction}-judge"],
+            found["lead_minus"][f"{direction}-judge"],
+        )
+        aim = _verdict(minus["twice-cam"], "is met", "is missed", "is within noise")
+        centre = _verdict(minus["centre"], "better than", "worse than", "no different from")
+        yield (
+            f"{verb} what a map ranks highest, with {judge} as judge: {_title(results)} beats"
+            f" random patches of the same area by {margins[lead][0]:.3f}, and"
+            f" {_title(results, 'rival-cam')} by {margins['rival-cam'][0]:.3f}. The aim of twice"
+            f" CAM's margin {aim}. It does {centre} simply starting from the centre"
+            f" ({margins['centre'][0]:.3f})."
+        )
+    rows = {row["guide"]: row for row in found["patches"] if row["judge"] == "judge"}
+    ends = ", ".join(
+        f"{rows[guide]['curves']['accuracy'][-1][0]:.0%} with {_title(results, guide)}"
+        f" ({rows[guide]['covered'][-1]:.0%} of the image)"
+        for guide in (lead, "rival-cam", "random")
+    )
+    start = rows[lead]["curves"]["accuracy"][0][0]
+    yield f"Twenty patches take the judge's accuracy from {start:.0%} to {ends}."
+
+
+def _sanity(results: Results, found: dict[str, Any]) -> Iterator[str]:
+    rows = [row for row in found["guides"] if row["guide"] not in BASELINES]
+    for edit, what in (
+        ("randomised", "with shuffled weights"),
+        ("other-class", "for another class"),
+    ):
+        alike = [_title(results, row["guide"]) for row in rows if row[edit][0] >= ALIKE]
+        yield (
+            f"Maps that look much the same {what} (rank correlation of {ALIKE} or more):"
+            f" {', '.join(alike) or 'none'}."
+        )
+
+
+def _planted(results: Results, found: dict[str, Any]) -> Iterator[str]:
+    hits = {row["guide"]: row["found"][0] for row in found["guides"]}
+    learnt = min(right[0] for right in found["pairs_right"].values())
+    yield (
+        f"{_title(results)} finds a planted mark in {next(iter(hits.values())):.0%} of phantoms,"
+        f" and {_title(results, 'rival-cam')} in {hits['rival-cam']:.0%}."
+        + " A model did not learn the mark well, so this says little."
+        * (learnt < 0.9)
+    )
+
+
+def _streams(results: Results, found: dict[str, Any]) -> Iterator[str]:
+    for family, name, alike in (
+        ("", "evidence maps", found["evidence_correlation"][0]),
+        ("paper_", "maps of the paper", found["paper_map_correlation"][0]),
+    ):
+        colour, blur = (
+            found[f"{family}{first}_to_{edit}"][0] / found[f"{family}{second}_to_{edit}"][0]
+            for edit, first, second in (("colour", "cti", "ei"), ("blur", "ei", "cti"))
+        )
+        yield (
+            f"The colour-texture and edge {name} correlate at {alike:.2f}"
+            + ", and are close to one map under two names" * (alike > 0.9)
+            + f". The first responds {colour:.1f} times as much as the second to colour, and the"
+            f" second {blur:.1f} times as much as the first to blur."
+        )
+
+
+def _shortcuts(results: Results, found: dict[str, Any]) -> Iterator[str]:
+    if (share := found["guides"][0]["on-lesion"][0]) is not None:
+        yield (
+            f"{_title(results)} puts {share:.0%} of its support on the lesion or its border, which"
+            f" cover {found['lesion_area'][0]:.0%} of the image."
+        )
+    worst = max(found["artefacts"], key=lambda row: row["changed"][0])
+    yield (
+        f"The artefact that matters most is {worst['artefact'].lower()}: drawn on, it changes"
+        f" {worst['changed'][0]:.0%} of {results['models'][worst['role']]['title']}'s answers."
+    )
+
+
+def _key_regions(results: Results, found: dict[str, Any]) -> Iterator[str]:
+    local = {
+        row["condition"]: f"{row['balanced_accuracy'][0]:.0%}"
+        for row in found["runs"]
+        if row["learner"] == "local"
+    }
+    yield (
+        f"A local model trained briefly on the top 20 patches reaches {local['top-20']} balanced"
+        f" accuracy, against {local['whole']} on whole images, {local['cam']} on CAM's patches,"
+        f" {local['random']} on random ones and {local['bare']} on their layout alone."
+    )
+
+
+_BY_TEST = {
+    "masking": _masking,
+    "sanity": _sanity,
+    "planted-mark": _planted,
+    "streams": _streams,
+    "shortcuts": _shortcuts,
+    "key-regions": _key_regions,
+}

@@ -1,5 +1,7 @@
 """Deletion and insertion: the paper's 20 patches, and the same windows at equal area."""
 
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from engine.fidelity.fills import FILLS
 from engine.fidelity.session import MaskingSession
 from engine.fidelity.study.cast import RANDOM, RIVAL_CAM, Cast, Guide, Role, Viewing
 from engine.fidelity.study.sample import Measured, Sample, Summary, intervals, per_case
+from engine.fidelity.study.scorecard import ALL_FILLS
 from engine.fidelity.windows import Mask, mask_of, masks_by_area, pick
 
 JUDGES: tuple[Role, ...] = ("model", "judge")
@@ -18,7 +21,7 @@ PATCHES, PATCH_FILL = 20, "mean"
 AREAS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 # Whether a good map makes the area under the curve small or large.
 DIRECTIONS = {"deletion": -1, "insertion": 1}
-ALL_FILLS = "all"
+Row = dict[str, Any]
 
 
 def patch_guides(cast: Cast) -> list[Guide]:
@@ -64,39 +67,53 @@ def _means(sample: Sample, answers: NDArray[np.float32]) -> dict[str, NDArray[An
     return {"probability": sample.mean(answers[..., 1])} | sample.accuracies(answers[..., 0])
 
 
+def _margins(under: NDArray[Any], cast: Cast, direction: str) -> NDArray[Any]:
+    """Areas under curves as (..., guide), to how much better each is than the random guide's."""
+    return DIRECTIONS[direction] * (under - under[..., [list(cast.guides).index(RANDOM)]])
+
+
+def _patch_rows(cast: Cast, sample: Sample, measured: Measured, role: Role) -> Iterator[Row]:
+    means, covered = (
+        _means(sample, measured[f"{role}.patches"]),
+        measured[f"{role}.covered"].mean(0),
+    )
+    for g, guide in enumerate(patch_guides(cast)):
+        curves = {name: intervals(values[:, g]) for name, values in means.items()}
+        area = covered[g].round(4).tolist()
+        yield {"judge": role, "guide": guide.name, "covered": area, "curves": curves}
+
+
+def _area_rows(cast: Cast, means: dict[str, NDArray[Any]], direction: str) -> Iterator[Row]:
+    """`means` are each (resample, fill, guide, area)."""
+    for fill in (ALL_FILLS, *FILLS):
+        kept = [fill in (ALL_FILLS, name) for name in FILLS]
+        curves = {name: values[:, kept].mean(1) for name, values in means.items()}
+        under = {name: np.trapezoid(curve, AREAS) for name, curve in curves.items()}
+        margin = {name: _margins(values, cast, direction) for name, values in under.items()}
+        parts = {"curves": curves, "under": under, "margin": margin}
+        for g, guide in enumerate(cast.guides):
+            yield {"direction": direction, "fill": fill, "guide": guide} | {
+                part: {name: intervals(values[:, g]) for name, values in figures.items()}
+                for part, figures in parts.items()
+            }
+
+
 def summarise(cast: Cast, sample: Sample, measured: Measured) -> Summary:
-    names, by_case = list(cast.guides), {}
-    patches, areas, aim = [], [], {}
-    for role in JUDGES:
-        means = _means(sample, measured[f"{role}.patches"])
-        covered = measured[f"{role}.covered"].mean(0).round(4)
-        patches += [
-            {"judge": role, "guide": guide.name, "covered": covered[g].tolist()}
-            | {"curves": {name: intervals(values[:, g]) for name, values in means.items()}}
-            for g, guide in enumerate(patch_guides(cast))
-        ]
-        answers = measured[f"{role}.areas"]  # (case, fill, guide, direction, area, 2)
-        means = _means(sample, answers)
-        for d, (direction, sign) in enumerate(DIRECTIONS.items()):
-
-            def margins(under: NDArray[Any], sign: int = sign) -> NDArray[Any]:
-                return sign * (under - under[:, [names.index(RANDOM)]])
-
-            each = margins(np.trapezoid(answers[:, :, :, d, :, 1].mean(1), AREAS))
-            for g, name in enumerate(names):
-                by_case[f"{direction}-{role}", name] = per_case(sample, each[:, g])
-            lead, cam = each[:, 0], each[:, names.index(RIVAL_CAM)]
-            aim[f"{direction}-{role}"] = intervals(sample.mean(lead - 2 * cam))
-            for fill in (ALL_FILLS, *FILLS):
-                kept = [fill in (ALL_FILLS, name) for name in FILLS]
-                curves = {name: v[:, kept][:, :, :, d].mean(1) for name, v in means.items()}
-                under = {name: np.trapezoid(curve, AREAS) for name, curve in curves.items()}
-                areas += [
-                    {"judge": role, "direction": direction, "fill": fill, "guide": name}
-                    | {"curves": {n: intervals(v[:, g]) for n, v in curves.items()}}
-                    | {"under": {n: intervals(v[:, g]) for n, v in under.items()}}
-                    | {"margin": {n: intervals(margins(v)[:, g]) for n, v in under.items()}}
-                    for g, name in enumerate(names)
-                ]
-    figures = {"patches": patches, "shares": AREAS, "areas": areas, "lead_minus_twice_cam": aim}
+    areas, lead_minus, by_case = [], {}, {}
+    for role, (d, direction) in product(JUDGES, enumerate(DIRECTIONS)):
+        column = f"{direction}-{role}"
+        answers = measured[f"{role}.areas"][:, :, :, d]  # (case, fill, guide, area, 2)
+        rows = _area_rows(cast, _means(sample, answers), direction)
+        areas += [{"judge": role} | row for row in rows]
+        under = np.trapezoid(answers[..., 1].mean(1), AREAS)
+        margins = dict(zip(cast.guides, _margins(under, cast, direction).T, strict=True))
+        for guide, values in margins.items():
+            by_case[column, guide] = per_case(sample, values)
+        rivals = margins | {"twice-cam": 2 * margins[RIVAL_CAM]}
+        lead_minus[column] = {
+            name: intervals(sample.mean(margins[cast.lead.name] - values))
+            for name, values in rivals.items()
+        }
+    patches = [row for role in JUDGES for row in _patch_rows(cast, sample, measured, role)]
+    figures = {"patches": patches, "shares": AREAS, "areas": areas, "lead_minus": lead_minus}
     return Summary(figures, by_case)

@@ -61,7 +61,7 @@ class Sample:
 @dataclass(frozen=True)
 class Summary:
     figures: dict[str, Any]
-    by_case: dict[tuple[str, str], pd.Series]  # (measure, guide): values by case id
+    by_case: dict[tuple[str, str], pd.Series]  # (measure, guide): values by id and digest
 
 
 def intervals(values: Floats) -> list[Any]:
@@ -72,4 +72,6 @@ def intervals(values: Floats) -> list[Any]:
 
 
 def per_case(sample: Sample, values: NDArray[Any]) -> pd.Series:
-    return pd.Series(values, index=sample.cases["id"].to_numpy()).dropna()
+    return pd.Series(
+        values, index=pd.MultiIndex.from_frame(sample.cases[["id", "digest"]])
+    ).dropna()

@@ -9,6 +9,7 @@ from engine.evaluation.report import figure
 
 Results = dict[str, Any]
 Triple = list[Any]
+ALL_FILLS = "all"  # their mean
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ COLUMNS = {
 }
 
 
-def area_rows(results: Results, column: str, fill: str = "all") -> list[dict[str, Any]]:
+def area_rows(results: Results, column: str, fill: str = ALL_FILLS) -> list[dict[str, Any]]:
     """Each guide's curves for one of the masking columns."""
     return [
         row

@@ -1,0 +1,46 @@
+import streamlit as st
+
+from dashboard import library, link
+from dashboard.fidelity import checks, masking, overview
+from dashboard.fidelity.study import Shown
+from dashboard.text import plain
+from engine.store import studies
+
+# View: its title, the test that it needs, and what draws it.
+VIEWS = {
+    "scorecard": ("Scorecard", "", overview.draw),
+    "masking": ("Equal area", "masking", masking.equal_area),
+    "patches": ("Twenty patches", "masking", masking.patches),
+    "key-regions": ("Key regions", "key-regions", masking.key_regions),
+    "sanity": ("Sanity checks", "sanity", checks.sanity),
+    "planted-mark": ("Planted mark", "planted-mark", checks.planted_mark),
+    "streams": ("The two streams", "streams", checks.streams),
+    "shortcuts": ("Shortcuts", "shortcuts", checks.shortcuts),
+}
+
+if folders := studies.listed("fidelity", library.current().workspace):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        name = link.choice(
+            "Study",
+            "study",
+            {name: name for name in folders},
+            resets=("show", "guide", "score"),
+            label_visibility="collapsed",
+            width=220,
+        )
+        study = Shown(folders[name], studies.read(folders[name]))
+        done = ("", *study.results["tests"])
+        titles = {view: title for view, (title, test, _) in VIEWS.items() if test in done}
+        view = link.tabs("show", titles, resets=("score", "metric"))
+    sample = study.results["sample"]
+    st.caption(
+        plain(
+            f"The maps of {study.model('model')} against {study.model('rival')}'s CAM, with"
+            f" {study.model('judge')} as the independent judge. {sample['images']:,} images of"
+            f" {study.results['dataset']} that no model has met,"
+            f" {min(sample['classes'].values())} to {max(sample['classes'].values())} a class."
+        )
+    )
+    VIEWS[view][2](study)
+else:
+    st.info("No study has been run yet. Run `lesionlens fidelity`.")
