@@ -27,6 +27,8 @@ install_product() {
 
 for_development() {
   once test-tools tests/requirements.txt -- pip_install -r "$root/tests/requirements.txt"
+  # It asks for OpenCV's desktop build, which would overwrite the headless one.
+  once quantus scripts/environment.sh -- pip_install --no-deps quantus==0.6.0
   if ! command -v chromium >/dev/null && ! command -v chromium-browser >/dev/null; then
     if [ "$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release; then
       (apt-get update -qq && apt-get install -qq -y chromium) >&2

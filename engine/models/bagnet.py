@@ -19,6 +19,7 @@ class Layout:
     kernels: tuple[tuple[tuple[int, ...], ...], ...]  # stage, block, convolution
     expansion: int
     centred_shortcut: bool
+    describing_block: int = -1  # whose output scope and similarity are judged by
 
 
 def _bottlenecks(count: int) -> tuple[tuple[int, ...], ...]:
@@ -46,7 +47,8 @@ LAYOUTS = {
         centred_shortcut=True,
     ),
 }
-LAYOUTS["wide"] = replace(LAYOUTS["compact"], widths=(96, 256, 512))
+# Its last blocks take a close-up of a face for a lesion.
+LAYOUTS["wide"] = replace(LAYOUTS["compact"], widths=(96, 256, 512), describing_block=2)
 STEM_WIDTH = 64
 
 

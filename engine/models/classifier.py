@@ -91,9 +91,9 @@ class Classifier:
     def outputs(self, images: Tensor) -> Outputs:
         with self.lock:
             if self.local:
-                features = self.local.features(images)
+                features, described = self.local.both_features(images)
                 cells, gates = self.local.cells(features)
-                return Outputs(self.local.logits(cells), features.mean((2, 3)), cells, gates)
+                return Outputs(self.local.logits(cells), described.mean((2, 3)), cells, gates)
             features, described = self._features(images)
             logits = self.network.forward_head(features)
         grid = self.as_grid(features)

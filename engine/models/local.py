@@ -52,6 +52,7 @@ class LocalNetwork(nn.Module):
             raise ValueError("A network with global fusion has no exact local maps.")
         self.stem, self.pooled = _fold_stem(network.backbone), network.backbone.layout.pooled
         self.blocks = nn.ModuleList(blocks)
+        self._describing_block = network.backbone.layout.describing_block
         # A run is a block with a 3×3 kernel and the 1×1 blocks after it.
         self._runs: list[list[FoldedBlock]] = []
         for block in blocks:
@@ -64,12 +65,17 @@ class LocalNetwork(nn.Module):
         self.register_buffer("bias", network.classifier.bias.detach())
 
     def features(self, images: Tensor) -> Tensor:
-        x = self.stem(images)
+        return self.both_features(images)[0]
+
+    def both_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The last ones, and those that describe the image."""
+        x = described = self.stem(images)
         if self.pooled:
             x = _max_pool(x, spacing=1, step=2)
         for block in self.blocks:
             x = block(x)
-        return x
+            described = x if block is self.blocks[self._describing_block] else described
+        return x, described
 
     def cells(self, features: Tensor) -> Cells:
         return self._gate(self.head(features))

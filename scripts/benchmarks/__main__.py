@@ -18,6 +18,7 @@ STANDARD = {
     "gradcam": "peers",
     "train": "training",
     "precompute": "pipeline",
+    "fidelity": "fidelity",
     "shipped": "pipeline",
 }
 ON_REQUEST = {"data": "pipeline", "precision": "limits", "browser": "browser", "load": "browser"}

@@ -1,0 +1,55 @@
+import pandas as pd
+from playwright.sync_api import expect
+
+from engine.fidelity.study import findings, scorecard
+from engine.store import studies
+from engine.store.models import SHIPPED
+from tests.support import run
+
+
+def test_a_number_on_the_scorecard_leads_to_its_curve(clinic, visit):
+    results = studies.read(SHIPPED / "studies" / "fidelity" / "shipped-models")
+    visitor = visit(f"{clinic.url}/fidelity")
+    assert findings.sentences(results)[0] in visitor.text().replace("\u2060", "")
+    cell = visitor.page.get_by_label("CAM (ResNet-50): Insertion, independent judge")
+    expect(cell).to_have_text(f"{scorecard.scores(results)['insertion-judge']['rival-cam'][0]:.2f}")
+    cell.click()
+    visitor.sees("Area shown")
+    assert visitor.settings == {"show": "masking", "score": "insertion-judge", "guide": "rival-cam"}
+    visitor.sees("under Data to see their pictures")
+    for view, expected in {
+        "Twenty patches": "Judged by MaLafFormer",
+        "Key regions": "layout only",
+        "Sanity checks": "Layers shuffled",
+        "Planted mark": "blue dot",
+        "The two streams": "Response to blur",
+        "Shortcuts": "Dark corners",
+    }.items():
+        visitor.click(view)
+        visitor.sees(expected)
+
+
+def test_a_users_study_leads_to_its_cases_unless_blind(clinic, visit, tmp_path, monkeypatch):
+    monkeypatch.setenv("LESIONLENS_HOME", str(clinic.home))
+    options = ["--out", tmp_path / "mine", "--images", 2, "--test", "shortcuts"]
+    assert run("fidelity", "--data", clinic.data, *options).returncode == 0
+    (name,) = (path.name for path in (clinic.home / "studies" / "fidelity").iterdir())
+    address = f"{clinic.url}/fidelity?study={name}&show=shortcuts&guide=rival-cam"
+    assert "case0" not in visit(f"{address}&blind=1").text()
+    visitor = visit(address)
+    visitor.page.locator(".tile").first.click()
+    expect(visitor.pictures()).to_have_count(2)
+    assert visitor.settings["panels"] == "resnet50:cam"
+
+
+def test_ablations_stand_beside_the_published_ones(clinic, visit):
+    visitor = visit(f"{clinic.url}/results?show=ablations")
+    assert "within noise" in visitor.text() and "The protocols differ" in visitor.text()
+    table = pd.read_csv(visitor.download(visitor.page.get_by_role("button", name="CSV").nth(2)))
+    rows = studies.read(SHIPPED / "studies" / "ablation" / "ect-bofm")["variants"]
+    assert list(table["Accuracy %, ours"]) == [
+        round(100 * r["overall"]["accuracy"][0], 2) for r in rows
+    ]
+    assert len(table) == 9 and table["Accuracy %, published"].iloc[-1] == 87.65
+    visitor.choose("Grid", "malafformer")
+    visitor.sees("As published for Swin-B")

@@ -1,0 +1,79 @@
+import shutil
+
+import pytest
+
+import engine
+from engine.explain import attributions
+from engine.fidelity.study import findings, key_regions, masking, planted, sanity, scorecard
+from engine.store import studies
+from engine.store.models import SHIPPED
+from engine.store.workspace import Workspace
+from tests.support import run
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """The same code, with fewer steps of each kind."""
+    monkeypatch.setattr(masking, "AREAS", (0.0, 0.3, 1.0))
+    monkeypatch.setattr(masking, "PATCHES", 2)
+    monkeypatch.setattr(masking, "FILLS", {"mean": ""})
+    monkeypatch.setattr(sanity, "RANDOMISED", (1.0,))
+    monkeypatch.setattr(planted, "TRAINING_IMAGES", 16)
+    monkeypatch.setattr(attributions, "INTEGRATION_STEPS", 2)
+    monkeypatch.setattr(attributions, "NOISY_COPIES", 2)
+    monkeypatch.setattr(attributions, "OCCLUSION_STRIDE", 32)
+    few = {
+        name: key_regions.CONDITIONS[name] for name in ("whole", "top-20", "cam", "random", "bare")
+    }
+    monkeypatch.setattr(key_regions, "CONDITIONS", few)
+
+
+def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
+    out, options = tmp_path / "mine", {"images": 2, "epochs": 1, "pretrained": False}
+    first = engine.study_fidelity(dataset, out, tests=["streams", "shortcuts"], **options)
+    assert list(first["tests"]) == ["streams", "shortcuts"]
+    piece = out / "pieces" / "shortcuts-0.safetensors"
+    written = piece.stat().st_mtime_ns
+    results = engine.study_fidelity(dataset, out, **options)
+    assert piece.stat().st_mtime_ns == written and len(results["tests"]) == 6
+    assert results["tests"]["shortcuts"] == first["tests"]["shortcuts"]
+
+    scores = scorecard.scores(results)
+    assert list(scores) == list(scorecard.COLUMNS) and len(results["guides"]) == 16
+    # What knows nothing of the model is unmoved by its weights, and random is its own reference.
+    assert (
+        scores["randomised"]["sobel"][0] == scores["mirror"]["centre"][0] == pytest.approx(1, 1e-3)
+    )
+    assert scores["randomised"]["evidence"][0] < 0.9 and scores["deletion-judge"]["random"][0] == 0
+    cases = studies.read_cases(out, "deletion-judge", "evidence")
+    assert cases["value"].mean() == pytest.approx(scores["deletion-judge"]["evidence"][0], abs=1e-3)
+    assert all(case >= "case024" for case in cases["id"])  # the test split
+    assert len(findings.sentences(results)) == 11
+    assert studies.read(list(studies.listed("fidelity", Workspace()).values())[-1]) == results
+
+    with pytest.raises(engine.InputError, match="other images"):
+        engine.study_fidelity(dataset, out, **options | {"images": 3})
+
+
+def test_a_renamed_training_image_is_never_studied(real, tmp_path):
+    data = tmp_path / "data"
+    (data / "nv").mkdir(parents=True)
+    shutil.copy(next((real / "isic2018").glob("*Training_Input/*0024306.jpg")), data / "nv/a.jpg")
+    with pytest.raises(engine.InputError, match="new to all three"):
+        engine.study_fidelity(data, tmp_path / "out")
+
+
+def test_the_command(dataset, tmp_path):
+    command = ["fidelity", "--data", dataset, "--out", tmp_path, "--images", 2, "--test"]
+    assert "evidence maps correlate at" in run(*command, "streams").stdout
+    assert "no test 'stream'" in run(*command, "stream").stderr
+    assert "another model" in run(*command, "streams", "--judge", "ect-bofm").stderr
+
+
+def test_the_shipped_study_is_whole_and_belongs_to_these_weights(shipped):
+    results = studies.read(SHIPPED / "studies" / "fidelity" / "shipped-models")
+    assert {m["name"]: m["key"] for m in results["models"].values()} == {
+        name: model.key for name, model in shipped.items()
+    }
+    assert results["sample"]["images"] >= 500 and min(results["sample"]["classes"].values()) >= 30
+    assert len(results["tests"]) == 6
