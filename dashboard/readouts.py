@@ -78,6 +78,14 @@ def notes(entries: Sequence[Note]) -> str:
     return _MACROS.notes(entries, [map_title(note.model, note.method) for note in entries])
 
 
+def _recipe(made: dict[str, Any]) -> str:
+    said = f"{made['recipe']['name']}, {made['recipe']['epochs']:g} epochs, seed {made['seed']}"
+    for source in ("taught_by", "started_from"):
+        if made.get(source):
+            said += f"; {source.replace('_', ' ')} ({_recipe(made[source])})"
+    return said
+
+
 def model_card(model: Model) -> str:
     card, made, fit = model.card, model.card.training, model.card.preprocessing
     view = "the whole frame" if fit.fit == "resize" else "the centre of the frame"
@@ -87,11 +95,11 @@ def model_card(model: Model) -> str:
         "Classes": ", ".join(map(clinical_name, card.classes)),
     }
     if made:
-        data, recipe = made["data"], made["recipe"]
+        data = made["data"]
         facts |= {
             "Data": f"{data['name']}: {data['train']['images']:,} training and"
             f" {data['validation']['images']:,} validation images, split by {data['split_by']}",
-            "Recipe": f"{recipe['name']}, {recipe['epochs']:g} epochs, seed {made['seed']}",
+            "Recipe": _recipe(made),
             "Run": f"{made['minutes']:g} minutes on {made['hardware']}",
             "Commit": made["commit"] or "not recorded",
         }

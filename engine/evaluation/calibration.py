@@ -40,16 +40,16 @@ class Calibration:
 
 
 def fit_calibration(
-    logits: Floats, truth: NDArray[np.int64], classes: Sequence[str], balance: float
+    logits: Floats, truth: NDArray[np.int64], classes: Sequence[str]
 ) -> Calibration:
-    """Give one image a lesion. Classes weigh as in training, by frequency ** -balance."""
+    """Give one image a lesion."""
     from scipy.optimize import minimize_scalar
 
-    rows, weights = np.arange(len(truth)), np.bincount(truth)[truth] ** -float(balance)
+    rows = np.arange(len(truth))
 
     def loss(log_temperature: float) -> float:
         right = softmax(logits / np.exp(log_temperature))[rows, truth]
-        return float(-(weights * np.log(right + 1e-12)).sum())
+        return float(-np.log(right + 1e-12).sum())
 
     temperature = float(np.exp(minimize_scalar(loss, bounds=(-1.5, 2.5), method="bounded").x))
     probabilities = softmax(logits / temperature)

@@ -18,7 +18,7 @@ from engine.models.build import build_network
 from engine.models.card import Card
 from engine.models.classifier import Classifier, Outputs, has_pooled_head
 from engine.progress import Track
-from engine.store.models import StoredModel, save_model
+from engine.store.models import CARD, WEIGHTS, StoredModel, save_model
 from engine.store.workspace import Workspace
 from engine.training.data import Part, TrainingData
 from engine.training.recipes import Recipe
@@ -54,7 +54,6 @@ def export(
         validation.logits.numpy()[one_per_lesion],
         data.validation.labels[one_per_lesion],
         data.classes,
-        recipe.balance,
     )
     # Drawn as in training, so that rare classes are familiar too.
     chances = np.bincount(data.train.labels)[data.train.labels] ** -float(recipe.balance)
@@ -65,19 +64,30 @@ def export(
 
     parts = {"train": data.train, "validation": data.validation}
     from_isic = data.train.cases["id"].str.contains("ISIC_").any()
+    sources = _sources(recipe)
+    from_isic |= any(source.card.licence == ISIC_LICENCE for source in sources.values())
+    lineage = {role: source.card.training for role, source in sources.items()}
     card = replace(
         classifier.card,
         calibration=calibration,
         licence=ISIC_LICENCE if from_isic else "That of the images that it was trained on.",
-        training=about | {"data": _describe(data, parts)},
+        training=about | {"data": _describe(data, parts)} | lineage,
     )
     if card.pooled_head:
         card = replace(card, evidence_scale=_evidence_scale(validation))
     met = {role: exposure.remember(part.fingerprinted()) for role, part in parts.items()}
-    if recipe.teacher:  # what the teacher has met, the student has met at second hand
-        taught = Workspace().model(recipe.teacher).exposure.keys
-        met = {role: np.union1d(keys, taught[role]) for role, keys in met.items()}
+    for source in sources.values():  # what they have met, this model has met at second hand
+        met = {role: np.union1d(keys, source.exposure.keys[role]) for role, keys in met.items()}
     return save_model(out, card, packed, (familiarity, exposure.Exposure(met)))
+
+
+def _sources(recipe: Recipe) -> dict[str, StoredModel]:
+    """The models that a run learnt from."""
+    sources = {"taught_by": Workspace().model(recipe.teacher)} if recipe.teacher else {}
+    start = Path(recipe.initial_weights or "")
+    if start.name == WEIGHTS and start.with_name(CARD).exists():
+        sources["started_from"] = StoredModel(start.parent)
+    return sources
 
 
 def _outputs(classifier: Classifier, frames: list[Pixels], track: Track, label: str) -> Outputs:

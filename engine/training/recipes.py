@@ -194,7 +194,6 @@ _ECT_STREAMS = replace(
     first_layer_rate=0.1,
     label_smoothing=0.0,
     average_over=0.15,
-    lean=0.15,
     reconstruction_weight=0.0,
     sam_share=0.0,
     separation=0.6,

@@ -51,7 +51,7 @@ def test_a_class_with_no_cases_has_no_figures():
 
 def test_calibration_keeps_its_promises_on_new_cases():
     logits, truth = simulated(0, 20_000)
-    calibration = fit_calibration(3 * logits, truth, ISIC_2018, balance=0)
+    calibration = fit_calibration(3 * logits, truth, ISIC_2018)
     assert calibration.temperature == pytest.approx(3, rel=0.03)
     logits, truth = simulated(1, 20_000)
     probabilities = calibration.probabilities(3 * logits)

@@ -14,7 +14,7 @@ from engine.data.splits import SplitPlan
 from engine.evaluation.predictions import scored
 from engine.store.runs import read_history
 from engine.store.workspace import Workspace
-from tests.support import COMMAND, ROOT, free_port, wait_until, write_dataset
+from tests.support import COMMAND, ROOT, free_port, plain_network, wait_until, write_dataset
 
 OPTIONS = {"epochs": 5, "batch_size": 6, "pretrained": False}
 
@@ -94,9 +94,20 @@ def test_a_student_follows_its_teacher_and_never_one_that_knows_its_validation(d
     student = engine.train(taught, data, tmp_path / "student", register=False)
     assert student.weights() != alone.weights()
     assert student.card.training["recipe"]["teacher"] == "teacher"
+    assert student.card.training["taught_by"] == teacher.card.training
     assert not Workspace().runs().keys() & {"teacher", "student"}
     with pytest.raises(engine.InputError, match="validation images"):
         engine.train(replace(taught, split=SplitPlan(0.5)), data, tmp_path / "leaky")
+
+
+def test_a_model_has_met_what_the_one_it_started_from_has(data, tmp_path, ect):
+    start = str(ect.stored.folder / "weights.safetensors")
+    recipe = engine.get_recipe("ect-bofm-streams", epochs=0.2, batch_size=6, initial_weights=start)
+    stored = engine.train(recipe, data, tmp_path)
+    assert np.isin(ect.stored.exposure.keys["train"], stored.exposure.keys["train"]).all()
+    assert stored.card.licence == ect.card.licence
+    before, after = (plain_network(engine.load_model(f)).backbone for f in (ect.name, tmp_path))
+    assert torch.equal(before.layer3[0].bn1.running_var, after.layer3[0].bn1.running_var)
 
 
 def test_leaning_favours_rare_classes_and_changes_nothing_else(data, tmp_path, photo):
