@@ -70,12 +70,15 @@ def _card(case: OpenCase, model: Model, masked: np.ndarray | None) -> dict[str, 
     return card
 
 
-def map_title(model: str, method: str) -> str:
-    return f"{TITLES.get(model, model)} · {METHODS[method].title if method in METHODS else method}"
+def map_title(model: str, method: str, key: str, known: Mapping[str, Model]) -> str:
+    """Of the map that a note is about, which may not be the one that is drawn today."""
+    title = f"{TITLES.get(model, model)} · {METHODS[method].title if method in METHODS else method}"
+    return title + " (earlier weights)" * (model in known and known[model].key != key)
 
 
-def notes(entries: Sequence[Note]) -> str:
-    return _MACROS.notes(entries, [map_title(note.model, note.method) for note in entries])
+def notes(entries: Sequence[Note], known: Mapping[str, Model]) -> str:
+    titles = [map_title(note.model, note.method, note.model_key, known) for note in entries]
+    return _MACROS.notes(entries, titles)
 
 
 def _recipe(made: dict[str, Any]) -> str:

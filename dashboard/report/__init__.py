@@ -107,6 +107,6 @@ def _section(case: OpenCase, models: Mapping[str, Model], leading: Model) -> dic
     return {
         "title": readouts.title(case, case.row.id),
         "answers": readouts.answers(case, answering),
-        "notes": readouts.notes(notes),
+        "notes": readouts.notes(notes, models),
         "data": {"scene": panels.scene(case, shown, **extras), "chart": chart},
     }

@@ -15,8 +15,9 @@ else:
     )
     shown = ["case_id", "reviewer", "method", "verdict", "plausibility", "tags", "text"]
     st.dataframe(notes[[*shown, "blind_diagnosis", "saved"]].iloc[::-1], hide_index=True)
-    maps = map(readouts.map_title, notes["model"], notes["method"])
-    named = notes.assign(Map=list(maps), Reviewer=notes["reviewer"])
+    about = notes[["model", "method", "model_key"]].itertuples(index=False)
+    maps = [readouts.map_title(model, method, key, visit.models()) for model, method, key in about]
+    named = notes.assign(Map=maps, Reviewer=notes["reviewer"])
     for column, by in zip(st.columns(2), ("Map", "Reviewer"), strict=True):
         with column:
             st.subheader(f"By {by.lower()}")

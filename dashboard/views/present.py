@@ -25,5 +25,5 @@ else:
         shown = [panels.PHOTO, *(view.panel() for view in views)]
         components.viewer(panels.scene(case, shown, windows=panels.windows(views[0])))
         st.html(readouts.answers(case, list(models.values())))
-        st.html(readouts.notes(collection.notes.latest(case.row.digest)) + "<br>")
+        st.html(readouts.notes(collection.notes.latest(case.row.digest), visit.models()) + "<br>")
         case_page.finish(views)

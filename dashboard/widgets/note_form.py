@@ -106,14 +106,18 @@ def draw(case: OpenCase, region: Mask, views: Sequence[MapView]) -> None:
         if views:
             _form(case, region, {f"{v.model.name}:{v.method.name}": v for v in views})
     if entries := case.collection.notes.latest(case.row.digest):
-        written.html(readouts.notes(entries))
+        written.html(readouts.notes(entries, visit.models()))
 
 
 def _form(case: OpenCase, region: Mask, views: dict[str, MapView]) -> None:
     name = st.selectbox("About the map", list(views), format_func=lambda name: views[name].title)
     row, view = case.row, views[name]
     blank = stored.Note("", row.digest, row.id, view.model.name, view.method.name, view.model.key)
-    own = [note for note in _own_notes(case) if f"{note.model}:{note.method}" == name]
+    own = [
+        note
+        for note in _own_notes(case)
+        if (f"{note.model}:{note.method}", note.model_key) == (name, view.model.key)
+    ]
     last, key = (own or [blank])[-1], f"{row.digest}-{name}-{own[-1].reviewer if own else ''}"
     with st.form(f"note-{key}", border=False, enter_to_submit=False):
         with st.container(horizontal=True):

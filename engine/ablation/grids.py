@@ -80,7 +80,7 @@ _PAPERS = {
     ),
     "malafformer": (
         _malafformer,
-        replace(RECIPES["malafformer"], epochs=3, learning_rate=5e-4, **_SHORT),
+        replace(RECIPES["malafformer"], epochs=2, learning_rate=5e-4, **_SHORT),
     ),
     "ect-bofm-paper": (_ect_bofm, RECIPES["ect-bofm-paper"].with_split("1:1:1")),
     "malafformer-paper": (_malafformer, RECIPES["malafformer-paper"]),

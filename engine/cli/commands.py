@@ -69,6 +69,9 @@ def train(
     teacher: Annotated[str | None, Option(help="Also learn from this model's answers.")] = None,
     split: Annotated[str | None, Option(help="Training:validation:test, such as 3:1:1.")] = None,
     by_image: Annotated[bool, Option("--by-image", help="Split as the papers do.")] = False,
+    join_validation: Annotated[
+        bool | None, Option("--join-validation", help="Also validate on the dataset's own split.")
+    ] = None,
 ) -> None:
     """Train a model, or resume its run."""
     chosen = engine.get_recipe(
@@ -80,6 +83,7 @@ def train(
         initial_weights=weights and str(weights),
         pretrained=pretrained,
         teacher=teacher,
+        join_validation=join_validation,
     ).with_split(split, by_image)
     model = engine.train(chosen, data, out, track=track)
     print(f"The model is in {out}. Use it with --model {model.name}")
@@ -141,7 +145,7 @@ def fidelity(
     judge: Annotated[str, Option(help="An independent model.")] = "malafformer",
     images: Annotated[int, Option(min=1, help="At most this many, classes in turn.")] = 500,
     test: Annotated[list[str] | None, Option(help="Only this test. May be repeated.")] = None,
-    epochs: Annotated[float, Option(help="For the two tests that train.")] = 4,
+    epochs: Annotated[float, Option(help="For the two tests that train.")] = 2,
     pretrained: Annotated[bool, Option(help="Start key regions from ImageNet weights.")] = True,
 ) -> None:
     """Test whether a model's heatmaps are true, or carry on."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,12 +12,12 @@ from engine.errors import InputError
 from engine.explain.heatmap import Floats, pixel_centres
 from engine.explain.subject import Subject
 from engine.fidelity.fills import fill_frame
-from engine.fidelity.windows import Mask, mask_of, sample_mask
+from engine.fidelity.windows import Mask, mask_of, sample_mask, window_sums
 from engine.models.spec import GRID, STRIDE, WINDOW
 
 # Crops come in a few sizes only, since each new shape costs its own compiled kernels.
 # One window touches at most 9×9 cells.
-CROP_CELLS = (9, 13, 18, GRID)
+CROP_CELLS = (5, 9, 13, 18, GRID)
 CELLS_A_BATCH = 420
 
 
@@ -100,42 +101,47 @@ class MaskingSession:
         local, current = self._classifier.local, self._on_input(self.mask)
         assert local is not None
         before = [current, *masks[:-1]] if chained else [current] * len(masks)
-        by_size = defaultdict(list)
+        by_shape = defaultdict(list)
         for step, (old, new) in enumerate(zip(before, masks, strict=True)):
-            if square := _touched_cells(old != new):
-                by_size[square[2]].append((step, *square[:2]))
+            for rows, columns in _touched_boxes(old != new):
+                by_shape[rows.stop - rows.start, columns.stop - columns.start].append(
+                    (step, rows, columns)
+                )
 
-        patches = {}
-        for size, squares in by_size.items():
-            side, count = WINDOW + STRIDE * (size - 1), max(CELLS_A_BATCH // size**2, 1)
-            for start in range(0, len(squares), count):
-                batch = squares[start : start + count]
-                crops = [
-                    self._blend(
-                        masks[step], *(slice(STRIDE * i, STRIDE * i + side) for i in corner)
-                    )
-                    for step, *corner in batch
-                ]
-                evidence = self._classifier.outputs(torch.cat(crops)).cells.cpu().numpy()
-                for (step, row, column), patch in zip(batch, evidence, strict=True):
-                    patches[step] = np.s_[..., row : row + size, column : column + size], patch
+        patches = defaultdict(list)
+        for (height, width), boxes in by_shape.items():
+            count = max(CELLS_A_BATCH // (height * width), 1)
+            for start in range(0, len(boxes), count):
+                batch = boxes[start : start + count]
+                crops = [self._blend(masks[step], *map(_pixels, box)) for step, *box in batch]
+                evidence = self._classifier.outputs(torch.cat(crops)).cells.numpy()
+                for (step, rows, columns), patch in zip(batch, evidence, strict=True):
+                    patches[step].append((rows, columns, patch))
 
         cells, sums = self.cells, []
         for step in range(len(masks)):
             cells = (cells if chained else self.cells).copy()
-            if step in patches:
-                cells[patches[step][0]] = patches[step][1]
+            for rows, columns, patch in patches[step]:
+                cells[..., rows, columns] = patch
             sums.append(cells.mean((2, 3)).sum(0))
-        return np.stack(sums) + local.bias.cpu().numpy(), cells
+        return np.stack(sums) + local.bias.numpy(), cells
 
 
-def _touched_cells(changed: Mask) -> tuple[int, int, int] | None:
-    """Row, column and size of a square of cells that holds all that see a changed pixel."""
-    if not changed.any():
-        return None
-    spans = []
-    for pixels in (np.flatnonzero(changed.any(1)), np.flatnonzero(changed.any(0))):
-        first = max(-((WINDOW - 1 - pixels[0]) // STRIDE), 0)
-        spans.append((first, min(pixels[-1] // STRIDE, GRID - 1) - first + 1))
-    size = next(size for size in CROP_CELLS if size >= max(length for _, length in spans))
-    return int(min(spans[0][0], GRID - size)), int(min(spans[1][0], GRID - size)), size
+def _touched_boxes(changed: Mask) -> list[tuple[slice, slice]]:
+    """Rows and columns of boxes of cells that hold all that see a changed pixel."""
+    touched = (window_sums(changed.astype(np.float32)) > 0).astype(np.uint8)
+    regions = cv2.connectedComponentsWithStats(touched, connectivity=4)[2][1:].tolist()
+    boxes = [
+        (_padded(top, height), _padded(left, width)) for left, top, width, height, _ in regions
+    ]
+    covered = sum((y.stop - y.start) * (x.stop - x.start) for y, x in boxes)
+    return boxes if covered < GRID * GRID else [(slice(0, GRID), slice(0, GRID))]
+
+
+def _padded(start: int, length: int) -> slice:
+    size = next(size for size in CROP_CELLS if size >= length)
+    return slice(min(start, GRID - size), min(start, GRID - size) + size)
+
+
+def _pixels(cells: slice) -> slice:
+    return slice(STRIDE * cells.start, STRIDE * (cells.stop - 1) + WINDOW)

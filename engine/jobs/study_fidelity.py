@@ -43,7 +43,7 @@ def study_fidelity(
     judge: str = "malafformer",
     images: int = 500,
     tests: Sequence[str] = (),
-    epochs: float = 4,
+    epochs: float = 2,
     pretrained: bool = True,
     track: Track = silent,
 ) -> dict[str, Any]:

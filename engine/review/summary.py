@@ -36,8 +36,8 @@ def tally(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 def between_reviewers(table: pd.DataFrame) -> pd.DataFrame:
     """For each pair and question: what both answered, how often alike, and Cohen's kappa."""
     questions = {
-        "Verdict on the prediction": ("verdict", ["image", "model"]),
-        "Plausibility of the map": ("plausibility", ["image", "model", "method"]),
+        "Verdict on the prediction": ("verdict", ["image", "model_key"]),
+        "Plausibility of the map": ("plausibility", ["image", "model_key", "method"]),
         "Blind diagnosis": ("blind_diagnosis", ["image"]),
     }
     rows = []

@@ -74,7 +74,8 @@ class Notes:
     def latest(self, image: str | None = None) -> list[Note]:
         """Each reviewer's last word on each map, oldest first."""
         where, values = ("WHERE image = ?", [image]) if image else ("", [])
-        newest = f"SELECT max(rowid) FROM notes {where} GROUP BY reviewer, image, model, method"
+        same = "reviewer, image, model, model_key, method"
+        newest = f"SELECT max(rowid) FROM notes {where} GROUP BY {same}"
         query = f"SELECT * FROM notes WHERE rowid IN ({newest}) ORDER BY rowid"
         rows = [
             dict(zip(Note.__dataclass_fields__, row, strict=True))

@@ -53,7 +53,8 @@ def prepare(dataset: Dataset, recipe: Recipe, track: Track) -> TrainingData:
         )
     # ISIC's 193 validation images are too few to calibrate on; they then stay a test set.
     own_split = not plan.test and plan.validation / 2 <= given[~reserved].mean() < 1
-    cases = everything[~reserved & (own_split | ~given) & (everything["label"] != "")]
+    used = (own_split or recipe.join_validation) | ~given
+    cases = everything[~reserved & used & (everything["label"] != "")]
 
     frames = {}
     for case in track(cases.itertuples(), len(cases), "Decoding"):
@@ -68,7 +69,8 @@ def prepare(dataset: Dataset, recipe: Recipe, track: Track) -> TrainingData:
     if own_split:
         roles = given[cases.index].map({True: "validation", False: "train"})
     else:
-        roles = assign_roles(cases, plan)
+        roles = assign_roles(cases[~given[cases.index]], plan)
+        roles = roles.reindex(cases.index, fill_value="validation")
     classes = labels.ordered(cases["label"][roles == "train"])
 
     def part(role: str) -> Part:

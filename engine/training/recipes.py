@@ -30,6 +30,7 @@ class Recipe:
     network: NetworkSpec
     preprocessing: Preprocessing = Preprocessing()
     split: SplitPlan = SplitPlan(min_validation_groups=20)
+    join_validation: bool = False  # a small validation split joins the lesions held out
     augmentation: Augmentation = _STRONG
     seed: int = 0
 

@@ -29,7 +29,7 @@ def brief(monkeypatch):
 
 
 def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
-    out, options = tmp_path / "mine", {"images": 2, "epochs": 1, "pretrained": False}
+    out, options = tmp_path / "mine", {"images": 2, "epochs": 0.5, "pretrained": False}
     first = engine.study_fidelity(dataset, out, tests=["streams", "shortcuts"], **options)
     assert list(first["tests"]) == ["streams", "shortcuts"]
     piece = out / "pieces" / "shortcuts-0.safetensors"

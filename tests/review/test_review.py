@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
+from dashboard import readouts
 from engine import InputError
 from engine.data.images import encode
 from engine.explain.heatmap import Heatmap, Target
@@ -150,3 +151,11 @@ def test_uploads_reach_the_disk_only_when_saved(photo, ect, home, tmp_path):
     assert len(saved.cases) == 2 and case.row.digest in set(saved.cases["digest"])
     assert not any(b"Secret" in saved.content(row) for row in saved.cases.itertuples())
     assert [kept.text for kept in workspace.notes.latest(case.row.digest)] == ["mine"]
+
+
+def test_a_note_on_replaced_weights_is_kept_and_marked(ect):
+    notes = Notes()
+    for key in ("key of an earlier release", ect.key):
+        notes.save(Note("Ann", "image", "case", "ect-bofm", "evidence", key, verdict="agree"))
+    old, new = (readouts.notes([note], {"ect-bofm": ect}) for note in notes.latest())
+    assert "earlier weights" in old and "earlier weights" not in new

@@ -6,15 +6,26 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 import engine
 from engine.data.splits import SplitPlan
 from engine.evaluation.predictions import scored
+from engine.progress import silent
 from engine.store.runs import read_history
 from engine.store.workspace import Workspace
-from tests.support import COMMAND, ROOT, free_port, plain_network, wait_until, write_dataset
+from engine.training.data import prepare
+from tests.support import (
+    COMMAND,
+    ROOT,
+    free_port,
+    plain_network,
+    wait_until,
+    write_dataset,
+    write_noise,
+)
 
 OPTIONS = {"epochs": 5, "batch_size": 6, "pretrained": False}
 
@@ -108,6 +119,33 @@ def test_a_model_has_met_what_the_one_it_started_from_has(data, tmp_path, ect):
     assert stored.card.licence == ect.card.licence
     before, after = (plain_network(engine.load_model(f)).backbone for f in (ect.name, tmp_path))
     assert torch.equal(before.layer3[0].bn1.running_var, after.layer3[0].bn1.running_var)
+
+
+def test_isic_2019_trains_with_its_eight_classes(tmp_path):
+    classes, folder = ["MEL", "NV", "BCC", "AK", "BKL", "DF", "VASC", "SCC"], tmp_path / "isic2019"
+    (folder / "ISIC_2019_Training_Input").mkdir(parents=True)
+    ids = [f"ISIC_{9000000 + i}" for i in range(32)]
+    for i, name in enumerate(ids):
+        write_noise(folder / "ISIC_2019_Training_Input" / f"{name}.jpg", i)
+    truth = pd.DataFrame(
+        np.eye(9)[np.arange(32) % 8], pd.Index(ids, name="image"), [*classes, "UNK"]
+    )
+    truth.to_csv(folder / "ISIC_2019_Training_GroundTruth.csv")
+    recipe = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1}).with_split("2:1:1")
+    stored = engine.train(recipe, folder, tmp_path / "run")
+    assert sorted(stored.card.classes) == sorted(classes)
+    counts = engine.evaluate(stored.name, folder)["counts"]
+    assert (counts["images"], counts["left_out_trained_on"]) == (8, 16)
+
+
+def test_a_small_validation_split_is_a_test_set_unless_it_is_joined(data):
+    dataset = Workspace().dataset(data)
+    dataset.cases.loc[20, "split"] = "validation"
+    for joined in (False, True):
+        recipe = engine.get_recipe("ect-bofm", join_validation=joined)
+        prepared = prepare(dataset, recipe, silent)
+        assert 20 not in prepared.train.cases.index
+        assert (20 in prepared.validation.cases.index) == joined
 
 
 def test_leaning_favours_rare_classes_and_changes_nothing_else(data, tmp_path, photo):

@@ -15,7 +15,7 @@ from engine.model import Model
 Role = Literal["model", "rival", "judge"]
 RIVAL_CAM, RANDOM = "rival-cam", "random"
 # These cost a hundred passes a map. The masking tests alone run them on every case.
-SLOW_METHODS, SLOW_CASES = ("integrated-gradients", "smoothgrad", "occlusion"), 100
+SLOW_METHODS, SLOW_CASES = ("integrated-gradients", "smoothgrad", "occlusion"), 50
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ CONDITIONS = {
 # Turns and flips only: a warp would mirror patches into the corners.
 _SHORT: dict[str, Any] = {
     "augmentation": Augmentation(transpose=0.5),
-    "batch_size": 128,
+    "batch_size": 64,
     "crop": None,
     "learning_rate": 3e-3,
     "sam_share": 0.0,
