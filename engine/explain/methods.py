@@ -66,7 +66,9 @@ def _paper(name: str, title: str, stream: Stream | None, reading: str) -> Method
 
 _SIGNS = "Yellow speaks for the class and blue against it"
 _OWN = "scaled to this image's own range"
-_GATED = "Each patch's whole score times its {} gate; both streams' maps share that score."
+_GATED = (
+    "Each patch's score times its {} gate. The streams share that score, so their maps look alike."
+)
 _TABLE = (
     _evidence("evidence", "Evidence", None, f"{_SIGNS}; averaged, the patches give its score."),
     _evidence("evidence-cti", "Colour-texture evidence", "cti", f"{_SIGNS}, in this stream."),

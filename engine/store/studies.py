@@ -23,8 +23,8 @@ def claim(folder: Path, settings: dict[str, Any]) -> None:
     """Record a new study's settings, or check that the one in `folder` has these very ones."""
     path = folder / SETTINGS
     if not path.exists():
-        if (folder / RESULTS).exists():
-            raise InputError(f"{folder} already holds a {RESULTS}; choose another folder.")
+        if taken := [name for name in (RESULTS, CASES) if (folder / name).exists()]:
+            raise InputError(f"{folder} already holds a {taken[0]}; choose another folder.")
         write_json(path, FORMAT, settings)
     saved, wanted = read_json(path, FORMAT), json.loads(json.dumps(settings))
     if other := [name for name in wanted if saved.get(name) != wanted[name]]:

@@ -69,10 +69,13 @@ class Objective(nn.Module):
 
 
 def _start_from(network: nn.Module, path: Path) -> None:
-    """The file holds a whole network, or a backbone."""
-    given = read_tensors(path)
-    whole = given.keys() == network.state_dict().keys()
-    backbone = network.backbone if isinstance(network, EctBofm) and not whole else network
+    """Of a whole ECT-BoFM, only the backbone is taken: its streams start anew."""
+    backbone, given = (
+        network.backbone if isinstance(network, EctBofm) else network,
+        read_tensors(path),
+    )
+    prefix = "backbone."
+    given = {k.removeprefix(prefix): w for k, w in given.items() if k.startswith(prefix)} or given
     own = backbone.state_dict()
     fitting = {name: w for name, w in given.items() if name in own and own[name].shape == w.shape}
     # Only the file's own classifier, a weight and a bias, may be left over.

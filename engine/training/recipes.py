@@ -181,7 +181,8 @@ _ECT_LONG = replace(
     mixup=0.5,
     settle_steps=12,
 )
-# Takes up the weights of the run above, and pulls its two streams further apart.
+# Gives the backbone of the run above new streams. Its own streams, if kept, would satisfy the
+# decorrelation by sharing out the directions of edges.
 _ECT_STREAMS = replace(
     _ECT_COMPACT,
     name="ect-bofm-streams",

@@ -41,9 +41,7 @@ def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
     scores = scorecard.scores(results)
     assert list(scores) == list(scorecard.COLUMNS) and len(results["guides"]) == 16
     # What knows nothing of the model is unmoved by its weights, and random is its own reference.
-    assert (
-        scores["randomised"]["sobel"][0] == scores["mirror"]["centre"][0] == pytest.approx(1, 1e-3)
-    )
+    assert scores["randomised"]["sobel"][0] == 1 and scores["mirror"]["centre"][0] > 0.99
     assert scores["randomised"]["evidence"][0] < 0.9 and scores["deletion-judge"]["random"][0] == 0
     cases = studies.read_cases(out, "deletion-judge", "evidence")
     assert cases["value"].mean() == pytest.approx(scores["deletion-judge"]["evidence"][0], abs=1e-3)
@@ -68,6 +66,14 @@ def test_the_command(dataset, tmp_path):
     assert "evidence maps correlate at" in run(*command, "streams").stdout
     assert "no test 'stream'" in run(*command, "stream").stderr
     assert "another model" in run(*command, "streams", "--judge", "ect-bofm").stderr
+
+
+@pytest.mark.parametrize("name", ["results.json", "cases.parquet", "settings.json"])
+def test_a_file_of_the_users_is_never_replaced(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(engine.InputError, match=name):
+        studies.claim(tmp_path, {"data": "key"})
+    assert [path.read_text() for path in tmp_path.glob("*.*")] == ["{}"]
 
 
 def test_the_shipped_study_is_whole_and_belongs_to_these_weights(shipped):

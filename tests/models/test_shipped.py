@@ -9,7 +9,7 @@ from engine.evaluation.metrics import overall
 from engine.store.evaluations import read_evaluation
 from engine.store.models import SHIPPED
 
-FLOORS = {"ect-bofm": 0.92, "malafformer": 0.95, "resnet50": 0.95}
+FLOORS = {"ect-bofm": 0.935, "malafformer": 0.955, "resnet50": 0.95}
 
 
 def test_the_size_budget():
@@ -57,8 +57,23 @@ def test_the_shipped_figures_follow_from_the_real_images(shipped, real, name):
         assert values[0] == pytest.approx(measured[metric][0], abs=1e-4)
 
 
+def test_the_streams_do_not_swap_when_the_image_is_turned(ect, real):
+    def maps(pixels, target):
+        methods = ("evidence-cti", "evidence-ei")
+        return np.stack([ect.explain(pixels, m, target, coarse=True).values for m in methods])
+
+    alike = []
+    for path in sorted((real / "isic2018").glob("*Training_Input/*.jpg"))[:12]:
+        frame, target = ect.subject(path).frame, ect.predict(path).predicted
+        turned = maps(frame[::-1, ::-1].copy(), target)[:, ::-1, ::-1]
+        alike.append(np.corrcoef(maps(frame, target).reshape(2, -1), turned.reshape(2, -1))[:2, 2:])
+    (cti, crossed), (_, ei) = np.median(alike, axis=0)
+    assert min(cti, ei) > crossed + 0.25
+
+
 def test_the_streams_answer_to_their_names(ect, real):
     found = stream_responses(ect, real / "isic2018", most=40)
     assert found["cti_to_colour"] > 1.2 * found["ei_to_colour"]
     assert found["ei_to_blur"] > 1.2 * found["cti_to_blur"]
+    assert found["evidence_correlation"] < 0.5
     assert robustness(ect, real / "isic2018", most=20)["600×450, Lanczos"]["same_class"] >= 0.9

@@ -36,13 +36,14 @@ def _masking(results: Results, found: dict[str, Any]) -> Iterator[str]:
             found["lead_minus"][f"{direction}-judge"],
         )
         aim = _verdict(minus["twice-cam"], "is met", "is missed", "is within noise")
-        centre = _verdict(minus["centre"], "better than", "worse than", "no different from")
+        aim = _verdict(margins[lead], aim, "is missed", "is missed")
+        centre = _verdict(minus["centre"], "beats", "loses to", "is within noise of")
         yield (
-            f"{verb} what a map ranks highest, with {judge} as judge: {_title(results)} beats"
-            f" random patches of the same area by {margins[lead][0]:.3f}, and"
-            f" {_title(results, 'rival-cam')} by {margins['rival-cam'][0]:.3f}. The aim of twice"
-            f" CAM's margin {aim}. It does {centre} simply starting from the centre"
-            f" ({margins['centre'][0]:.3f})."
+            f"{verb} what a map ranks highest, with {judge} as judge, the margin over random"
+            f" patches of the same area is {margins[lead][0]:z.3f} for {_title(results)} and"
+            f" {margins['rival-cam'][0]:z.3f} for {_title(results, 'rival-cam')}. The aim of twice"
+            f" CAM's margin {aim}. The first {centre} simply starting from the centre"
+            f" ({margins['centre'][0]:z.3f})."
         )
     rows = {row["guide"]: row for row in found["patches"] if row["judge"] == "judge"}
     ends = ", ".join(

@@ -1,6 +1,7 @@
 """Training on a few patches of each image (ECT-BoFM's Figure 5)."""
 
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from engine.data.preprocessing import Pixels
 from engine.devices import best_device
 from engine.explain import methods
 from engine.explain.heatmap import Target, pixel_centres
+from engine.explain.subject import Subject
 from engine.fidelity.fills import fill_frame
 from engine.fidelity.study.cast import RANDOM, RIVAL_CAM, Cast
 from engine.fidelity.study.sample import Measured, Sample, Summary, intervals
@@ -89,9 +91,11 @@ class KeyRegions:
         """(frame, patch, 2), chosen for the predicted class and never the label."""
         guide = self.cast.lead if name == "lead" else self.cast.guides[name]
         model, chosen = self.cast.models[guide.role], []
-        subjects = model.predict_together(map(model.subject, self._frames))
+        blind = guide.name in methods.BASELINES  # it needs no prediction
+        subjects: Iterable[Subject] = map(model.subject, self._frames)
+        subjects = subjects if blind else model.predict_together(subjects)
         for subject in self.track(subjects, len(self._frames), "Choosing patches"):
-            target = Target(subject.prediction.predicted)
+            target = Target(0 if blind else subject.prediction.predicted)
             heatmap = methods.heatmap(subject, guide.method, target, coarse=True)
             chosen.append(pick(window_scores(heatmap), MOST_PATCHES, overlap=True))
         return {"windows": np.array(chosen, np.int16)}

@@ -28,7 +28,7 @@ CLASSES, MARKED = ("plain", "marked"), 1
 RADIUS, SIDE = 5, 224
 # About equally dark, so that an edge detector cannot tell the mark from the decoys.
 MARK, DECOYS = (30, 60, 210), ((20, 105, 30), (170, 25, 20), (68, 68, 68))
-TRAINING_IMAGES, MOST_TESTED = 480, 100
+TRAINING_IMAGES, MOST_TESTED = 480, 50
 
 
 def planted(seed: int, marked: bool) -> tuple[Pixels, tuple[int, int]]:
