@@ -15,7 +15,7 @@ from engine.fidelity.study.scorecard import COLUMNS
 def sanity(study: Shown) -> None:
     found = study.results["tests"]["sanity"]
     with st.container(horizontal=True):
-        column, guide = study.choose_column("sanity"), study.choose_guide()
+        guide = study.choose_guide(column := study.choose_column("sanity"))
     rows = {row["guide"]: row for row in found["guides"]}
     chart, table = st.columns(2)
     with chart:
@@ -96,7 +96,7 @@ def streams(study: Shown) -> None:
 
 
 def shortcuts(study: Shown) -> None:
-    found, guide = study.results["tests"]["shortcuts"], study.choose_guide()
+    found, guide = study.results["tests"]["shortcuts"], study.choose_guide("on-lesion")
     row = next(row for row in found["guides"] if row["guide"] == guide)
     names = {code: clinical_name(code) if code else "All classes" for code in found["area"]}
     chart, table = st.columns([2, 3])

@@ -18,10 +18,10 @@ _LEARNERS = {"local": "Local (compact BagNet)", "global": "Global (ResNet-18)"}
 
 def equal_area(study: Shown) -> None:
     with st.container(horizontal=True):
-        column, guide = study.choose_column("masking"), study.choose_guide()
-        fill = link.choice(
-            "Fill", "fill", {scorecard.ALL_FILLS: "Mean of the four"} | FILLS, width=190
-        )
+        guide = study.choose_guide(column := study.choose_column("masking"))
+        fills = {name: FILLS[name] for name in study.results["tests"]["masking"]["fills"]}
+        fills = ({scorecard.ALL_FILLS: "All, averaged"} if len(fills) > 1 else {}) | fills
+        fill = link.choice("Fill", "fill", fills, width=190)
         metric = link.choice("Judged by", "metric", _PROBABILITY | _ACCURACIES, width=230)
     rows = {row["guide"]: row for row in scorecard.area_rows(study.results, column, fill)}
     deleting, judge = column.startswith("deletion"), study.model(rows[guide]["judge"])
@@ -48,18 +48,15 @@ def equal_area(study: Shown) -> None:
         )
         measurements.table(frame, f"{column}-{fill}")
     study.cases(column, guide)
-    st.caption("A case's score is its margin over random patches in probability, over all fills.")
+    st.caption("A case's score is its margin over random patches in probability, over the fills.")
 
 
 def patches(study: Shown) -> None:
     metric = link.choice("Judged by", "metric", _ACCURACIES | _PROBABILITY, width=230)
-    rows = study.results["tests"]["masking"]["patches"]
+    rows, counts = (study.results["tests"]["masking"][part] for part in ("patches", "counts"))
     for place, role in zip(st.columns(2), ("model", "judge"), strict=True):
         own = [row for row in rows if row["judge"] == role]
-        curves = {
-            study.guides[row["guide"]]: (range(len(row["covered"])), row["curves"][metric])
-            for row in own
-        }
+        curves = {study.guides[row["guide"]]: (counts, row["curves"][metric]) for row in own}
         with place:
             st.subheader(plain(f"Judged by {study.model(role)}"))
             y = (_ACCURACIES | _PROBABILITY)[metric]

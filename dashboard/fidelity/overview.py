@@ -17,14 +17,18 @@ def draw(study: Shown) -> None:
         st.caption(
             "Darker is better within a column. Click a number for its curve and its cases; rest on"
             " it for its 95% interval. The baselines know nothing of any model, so a method has to"
-            " beat them."
+            " beat them. A dash was not measured."
         )
         measurements.downloads(scorecard.table(study.results), "scorecard")
     bullets(findings.sentences(study.results))
+    if missing := [test for test in findings.TESTS if test not in study.results["tests"]]:
+        st.caption(f"Not run in this study: {', '.join(missing).replace('-', ' ')}.")
 
 
 def _grid(study: Shown, scores: dict[str, dict[str, scorecard.Triple]]) -> None:
     def cell(column: str, guide: str) -> dict[str, object]:
+        if guide not in scores[column]:
+            return {"text": "–", "hint": "Not measured"}
         value = scores[column][guide][0]
         known = [triple[0] for triple in scores[column].values() if triple[0] is not None]
         worst, best = sorted((min(known), max(known)), reverse=not COLUMNS[column].higher_is_better)

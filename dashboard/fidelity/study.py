@@ -13,7 +13,7 @@ from dashboard.widgets import components, measurements
 from dashboard.widgets.tiles import tile
 from engine.explain.methods import BASELINES
 from engine.fidelity.study import findings
-from engine.fidelity.study.scorecard import COLUMNS
+from engine.fidelity.study.scorecard import COLUMNS, scores
 from engine.store import studies
 
 SHOWN_CASES = 8
@@ -32,8 +32,9 @@ class Shown:
     def model(self, role: str) -> str:
         return self.results["models"][role]["title"]
 
-    def choose_guide(self) -> str:
-        return link.choice("Method", "guide", self.guides, width=330)
+    def choose_guide(self, column: str) -> str:
+        measured = {name: self.guides[name] for name in scores(self.results)[column]}
+        return link.choice("Method", "guide", measured, width=330)
 
     def choose_column(self, test: str) -> str:
         titles = {name: column.title for name, column in COLUMNS.items() if column.test == test}

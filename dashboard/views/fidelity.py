@@ -24,14 +24,14 @@ if folders := studies.listed("fidelity", library.current().workspace):
             "Study",
             "study",
             {name: name for name in folders},
-            resets=("show", "guide", "score"),
+            resets=("show", "guide", "score", "fill"),
             label_visibility="collapsed",
             width=220,
         )
         study = Shown(folders[name], studies.read(folders[name]))
         done = ("", *study.results["tests"])
         titles = {view: title for view, (title, test, _) in VIEWS.items() if test in done}
-        view = link.tabs("show", titles, resets=("score", "metric"))
+        view = link.tabs("show", titles, resets=("score", "metric", "guide", "fill"))
     sample = study.results["sample"]
     st.caption(
         plain(

@@ -13,6 +13,10 @@ export default function ({ data, parentElement, setTriggerValue }) {
     line.className = row.baseline ? "baseline" : "";
     add(line, "th", row.title);
     for (const cell of row.cells) {
+      if (!cell.value) {
+        add(line, "td", cell.text, cell.hint);
+        continue;
+      }
       const button = add(add(line, "td"), "button", cell.text, cell.hint);
       button.setAttribute("aria-label", cell.label);
       button.style.background = `rgb(15 140 150 / ${0.5 * cell.shade})`;

@@ -145,6 +145,7 @@ def fidelity(
     judge: Annotated[str, Option(help="An independent model.")] = "malafformer",
     images: Annotated[int, Option(min=1, help="At most this many, classes in turn.")] = 500,
     test: Annotated[list[str] | None, Option(help="Only this test. May be repeated.")] = None,
+    quick: Annotated[bool, Option("--quick", help="Fewer maps and fills, for a CPU.")] = False,
     epochs: Annotated[float, Option(help="For the two tests that train.")] = 2,
     pretrained: Annotated[bool, Option(help="Start key regions from ImageNet weights.")] = True,
 ) -> None:
@@ -157,6 +158,7 @@ def fidelity(
         judge=judge,
         images=images,
         tests=test or (),
+        quick=quick,
         epochs=epochs,
         pretrained=pretrained,
         track=track,

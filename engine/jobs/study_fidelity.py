@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,12 +44,14 @@ def study_fidelity(
     judge: str = "malafformer",
     images: int = 500,
     tests: Sequence[str] = (),
+    quick: bool = False,
     epochs: float = 2,
     pretrained: bool = True,
     track: Track = silent,
 ) -> dict[str, Any]:
     """Run some or all of TESTS, or carry on. The results hold every test finished in `out`.
 
+    `quick` makes masking and the sanity checks light enough for a CPU.
     `epochs` and `pretrained` are for the two tests that train.
     """
     if unknown := [name for name in tests if name not in TESTS]:
@@ -79,15 +82,16 @@ def study_fidelity(
     }
     summaries: dict[str, Summary] = {}
     for name, run in TESTS.items():
-        finished = study.folder / f"{name}.finished"
-        if name not in (tests or TESTS) and not finished.exists():
+        # Of a test that was finished both ways, the full one is reported.
+        done = [way for way in (False, True) if _marker(study, name, way).exists()]
+        if not (ways := done + [quick] * (name in (tests or TESTS))):
             continue
         if obstacles.get(name):
             log.warning("Left out %s: %s.", name, obstacles[name])
             continue
         with tensor_float_32():
-            summaries[name] = run(study)
-        finished.touch()
+            summaries[name] = run(replace(study, quick=all(ways)))
+        _marker(study, name, all(ways)).touch()
     results = {
         "dataset": Path(data).absolute().name,
         "models": models,
@@ -100,6 +104,10 @@ def study_fidelity(
     }
     studies.publish("fidelity", out, results, _case_table(summaries).to_parquet(compression="zstd"))
     return studies.read(out)
+
+
+def _marker(study: Study, test: str, quick: bool) -> Path:
+    return study.folder / f"{'quick-' * quick}{test}.finished"
 
 
 def _samples(cast: Cast, dataset: Dataset, most: int, track: Track) -> tuple[Sample, Sample]:

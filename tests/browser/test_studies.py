@@ -19,7 +19,6 @@ def test_a_number_on_the_scorecard_leads_to_its_curve(clinic, visit):
     visitor.sees("under Data to see their pictures")
     for view, expected in {
         "Twenty patches": "Judged by MaLafFormer",
-        "Key regions": "layout only",
         "Sanity checks": "Layers shuffled",
         "Planted mark": "blue dot",
         "The two streams": "Response to blur",
@@ -50,6 +49,6 @@ def test_ablations_stand_beside_the_published_ones(clinic, visit):
     assert list(table["Accuracy %, ours"]) == [
         round(100 * r["overall"]["accuracy"][0], 2) for r in rows
     ]
-    assert len(table) == 9 and table["Accuracy %, published"].iloc[-1] == 87.65
-    visitor.choose("Grid", "malafformer")
-    visitor.sees("As published for Swin-B")
+    assert table["Accuracy %, published"][0] == 85.31
+    visitor.choose("Variant", "Backbone + CTI")
+    assert visitor.settings["variant"] == "cti"

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,10 +70,15 @@ def test_shares_and_likeness_equal_quantus():
 
 
 def test_each_stored_point_is_the_masking_that_it_names(cast, photo):
-    few = Cast(dict.fromkeys(cast.models, cast.models["model"]))
-    few.__dict__["guides"] = {name: cast.guides[name] for name in ("evidence", "random")}
+    few, design = (
+        Cast(dict.fromkeys(cast.models, cast.models["model"])),
+        replace(masking.FULL, by_area=("random",), by_patches=()),
+    )
     viewing = Viewing(few, photo)
-    curves, target = masking.measure(few, viewing)["judge.areas"], viewing.predicted("judge")
+    curves, target = (
+        masking.measure(few, viewing, design)["judge.areas"],
+        viewing.predicted("judge"),
+    )
     for fill, guide, keep, area in [
         (0, 0, 0, 0),
         (1, 1, 1, 0),
@@ -79,9 +86,9 @@ def test_each_stored_point_is_the_masking_that_it_names(cast, photo):
         (3, 1, 1, 3),
         (1, 0, 0, 2),
     ]:
-        scores = viewing.scores(list(few.guides.values())[guide], target)
-        session = few.models["judge"].masking(photo, list(masking.FILLS)[fill])
-        session.apply(masks_by_area(scores, [masking.AREAS[area]])[0] ^ bool(keep))
+        scores = viewing.scores(few.guides[("evidence", "random")[guide]], target)
+        session = few.models["judge"].masking(photo, design.fills[fill])
+        session.apply(masks_by_area(scores, [design.areas[area]])[0] ^ bool(keep))
         tolerance = 0.05 if torch.cuda.is_available() else 1e-4
         found = curves[fill, guide, keep, area, 1]
         assert found == pytest.approx(session.probabilities[target], abs=tolerance)
@@ -91,7 +98,7 @@ def test_margins_have_the_sign_and_size_of_known_curves(cast):
     sample = Sample(
         pd.DataFrame({"id": ["a", "b"], "digest": "", "lesion": "", "truth": "NV"}), cast.classes
     )
-    curves, shares = np.ones((2, 4, len(cast.guides), 2, 8, 2)), np.array(masking.AREAS)
+    curves, shares = np.ones((2, 4, len(cast.guides), 2, 8, 2)), np.array(masking.FULL.areas)
     curves[..., 1] = [1 - shares, shares]
     curves[:, :, 0, 0, :, 1] /= 2  # the leading guide deletes better,
     curves[:, 0, 0, 1, :, 1] = 0  # and inserts worse under one fill of four
@@ -99,7 +106,7 @@ def test_margins_have_the_sign_and_size_of_known_curves(cast):
     both = {
         f"{role}.{name}": values for role in masking.JUDGES for name, values in measured.items()
     }
-    found = masking.summarise(cast, sample, both).figures["lead_minus"]
+    found = masking.summarise(cast, sample, both, masking.FULL).figures["lead_minus"]
     assert found["deletion-judge"]["random"] == found["deletion-judge"]["twice-cam"] == [0.25] * 3
     assert found["insertion-judge"]["random"] == [-0.125] * 3
 

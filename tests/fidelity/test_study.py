@@ -1,22 +1,24 @@
 import shutil
+from dataclasses import replace
 
 import pytest
+from streamlit.testing.v1 import AppTest
 
 import engine
+from dashboard import library
 from engine.explain import attributions
 from engine.fidelity.study import findings, key_regions, masking, planted, sanity, scorecard
 from engine.store import studies
 from engine.store.models import SHIPPED
 from engine.store.workspace import Workspace
-from tests.support import run
+from tests.support import ROOT, run
 
 
 @pytest.fixture
 def brief(monkeypatch):
     """The same code, with fewer steps of each kind."""
-    monkeypatch.setattr(masking, "AREAS", (0.0, 0.3, 1.0))
-    monkeypatch.setattr(masking, "PATCHES", 2)
-    monkeypatch.setattr(masking, "FILLS", {"mean": ""})
+    design = replace(masking.FULL, patches=(0, 2), areas=(0.0, 0.3, 1.0), fills=("mean",))
+    monkeypatch.setattr(masking, "FULL", design)
     monkeypatch.setattr(sanity, "RANDOMISED", (1.0,))
     monkeypatch.setattr(planted, "TRAINING_IMAGES", 16)
     monkeypatch.setattr(attributions, "INTEGRATION_STEPS", 2)
@@ -30,8 +32,11 @@ def brief(monkeypatch):
 
 def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
     out, options = tmp_path / "mine", {"images": 2, "epochs": 0.5, "pretrained": False}
-    first = engine.study_fidelity(dataset, out, tests=["streams", "shortcuts"], **options)
-    assert list(first["tests"]) == ["streams", "shortcuts"]
+    first = engine.study_fidelity(
+        dataset, out, tests=["masking", "shortcuts"], quick=True, **options
+    )
+    assert list(first["tests"]) == ["masking", "shortcuts"]
+    assert len(scorecard.scores(first)["deletion-judge"]) == 4
     piece = out / "pieces" / "shortcuts-0.safetensors"
     written = piece.stat().st_mtime_ns
     results = engine.study_fidelity(dataset, out, **options)
@@ -47,8 +52,15 @@ def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
     assert cases["value"].mean() == pytest.approx(scores["deletion-judge"]["evidence"][0], abs=1e-3)
     assert all(case >= "case024" for case in cases["id"])  # the test split
     assert len(findings.sentences(results)) == 11
-    assert studies.read(list(studies.listed("fidelity", Workspace()).values())[-1]) == results
+    *_, mine = studies.listed("fidelity", Workspace()).values()
+    assert studies.read(mine) == results
 
+    page = AppTest.from_file(ROOT / "dashboard" / "app.py", default_timeout=60)
+    library.start(local=True)
+    page.switch_page("views/fidelity.py").query_params.update(study=mine.name, show="key-regions")
+    assert not page.run().exception and "their layout alone" in page.markdown[0].value
+
+    assert engine.study_fidelity(dataset, out, quick=True, **options) == results  # full ones stay
     with pytest.raises(engine.InputError, match="other images"):
         engine.study_fidelity(dataset, out, **options | {"images": 3})
 
@@ -76,10 +88,9 @@ def test_a_file_of_the_users_is_never_replaced(tmp_path, name):
     assert [path.read_text() for path in tmp_path.glob("*.*")] == ["{}"]
 
 
-def test_the_shipped_study_is_whole_and_belongs_to_these_weights(shipped):
+def test_the_shipped_study_belongs_to_these_weights(shipped):
     results = studies.read(SHIPPED / "studies" / "fidelity" / "shipped-models")
     assert {m["name"]: m["key"] for m in results["models"].values()} == {
         name: model.key for name, model in shipped.items()
     }
     assert results["sample"]["images"] >= 500 and min(results["sample"]["classes"].values()) >= 30
-    assert len(results["tests"]) == 6

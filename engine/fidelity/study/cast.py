@@ -26,8 +26,12 @@ class Guide:
     role: Role
     method: methods.Method
 
+    @property
+    def slow(self) -> bool:
+        return self.method.name in SLOW_METHODS
+
     def covers(self, position: int) -> bool:
-        return position < SLOW_CASES or self.method.name not in SLOW_METHODS
+        return position < SLOW_CASES or not self.slow
 
 
 @dataclass(frozen=True)

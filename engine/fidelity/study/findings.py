@@ -11,12 +11,12 @@ ALIKE = 0.5  # a rank correlation from which two maps show much the same picture
 
 
 def sentences(results: Results) -> list[str]:
-    return [said for test in _BY_TEST for said in about(results, test)]
+    return [said for test in TESTS for said in about(results, test)]
 
 
 def about(results: Results, test: str) -> list[str]:
     found = results["tests"].get(test)
-    return list(_BY_TEST[test](results, found)) if found else []
+    return list(TESTS[test](results, found)) if found else []
 
 
 def _title(results: Results, guide: str = "") -> str:
@@ -29,6 +29,7 @@ def _verdict(difference: Triple, above: str, below: str, unclear: str) -> str:
 
 
 def _masking(results: Results, found: dict[str, Any]) -> Iterator[str]:
+    fills = ", ".join(found["fills"])
     lead, judge = next(iter(results["guides"])), results["models"]["judge"]["title"]
     for direction, verb in (("deletion", "Hiding"), ("insertion", "Showing only")):
         margins, minus = (
@@ -39,11 +40,11 @@ def _masking(results: Results, found: dict[str, Any]) -> Iterator[str]:
         aim = _verdict(margins[lead], aim, "is missed", "is missed")
         centre = _verdict(minus["centre"], "beats", "loses to", "is within noise of")
         yield (
-            f"{verb} what a map ranks highest, with {judge} as judge, the margin over random"
-            f" patches of the same area is {margins[lead][0]:z.3f} for {_title(results)} and"
-            f" {margins['rival-cam'][0]:z.3f} for {_title(results, 'rival-cam')}. The aim of twice"
-            f" CAM's margin {aim}. The first {centre} simply starting from the centre"
-            f" ({margins['centre'][0]:z.3f})."
+            f"{verb} what a map ranks highest, with {judge} as judge (fill: {fills}), the margin"
+            f" over random patches of the same area is {margins[lead][0]:z.3f} for"
+            f" {_title(results)} and {margins['rival-cam'][0]:z.3f} for"
+            f" {_title(results, 'rival-cam')}. The aim of twice CAM's margin {aim}. The first"
+            f" {centre} simply starting from the centre ({margins['centre'][0]:z.3f})."
         )
     rows = {row["guide"]: row for row in found["patches"] if row["judge"] == "judge"}
     ends = ", ".join(
@@ -63,7 +64,8 @@ def _sanity(results: Results, found: dict[str, Any]) -> Iterator[str]:
     ):
         alike = [_title(results, row["guide"]) for row in rows if row[edit][0] >= ALIKE]
         yield (
-            f"Maps that look much the same {what} (rank correlation of {ALIKE} or more):"
+            f"Of {len(rows)} maps checked, these look much the same {what} (rank correlation"
+            f" of {ALIKE} or more):"
             f" {', '.join(alike) or 'none'}."
         )
 
@@ -122,7 +124,7 @@ def _key_regions(results: Results, found: dict[str, Any]) -> Iterator[str]:
     )
 
 
-_BY_TEST = {
+TESTS = {
     "masking": _masking,
     "sanity": _sanity,
     "planted-mark": _planted,

@@ -1,6 +1,7 @@
 """Deletion and insertion: the paper's 20 patches, and the same windows at equal area."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -17,46 +18,70 @@ from engine.fidelity.study.scorecard import ALL_FILLS
 from engine.fidelity.windows import Mask, mask_of, masks_by_area, pick
 
 JUDGES: tuple[Role, ...] = ("model", "judge")
-PATCHES, PATCH_FILL = 20, "mean"
-AREAS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
+PATCH_FILL = "mean"
 # Whether a good map makes the area under the curve small or large.
 DIRECTIONS = {"deletion": -1, "insertion": 1}
 Row = dict[str, Any]
 
 
-def patch_guides(cast: Cast) -> list[Guide]:
-    names = dict.fromkeys((cast.lead.name, "overall", "cti", "ei", RIVAL_CAM, RANDOM))
-    return [cast.guides[name] for name in names if name in cast.guides]
+@dataclass(frozen=True)
+class Design:
+    patches: tuple[int, ...]  # from 0
+    areas: tuple[float, ...]  # from 0 to 1
+    fills: tuple[str, ...]
+    by_patches: tuple[str, ...]  # guides besides the leading one
+    by_area: tuple[str, ...] | None  # the same; None is all
 
 
-def verdicts(subject: Subject, fill: str, masks: list[Mask]) -> NDArray[np.float32]:
+FULL = Design(
+    tuple(range(21)),
+    (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0),
+    tuple(FILLS),
+    ("overall", "cti", "ei", RIVAL_CAM, RANDOM),
+    None,
+)
+QUICK = Design(
+    (0, 5, 10, 15, 20),
+    (0.0, 0.1, 0.2, 0.4, 0.7, 1.0),
+    ("mean",),
+    (RIVAL_CAM, RANDOM),
+    (RIVAL_CAM, "centre", RANDOM),
+)
+
+
+def _guides(cast: Cast, names: tuple[str, ...] | None) -> list[Guide]:
+    return [g for g in cast.guides.values() if names is None or g.name in (cast.lead.name, *names)]
+
+
+def _verdicts(subject: Subject, fill: str, masks: list[Mask]) -> NDArray[np.float32]:
     """(mask, 2): the likeliest class, and the probability of the unmasked image's class."""
-    followed, session = subject.prediction.predicted, MaskingSession(subject, fill)
+    session, edits = MaskingSession(subject, fill), [mask.any() for mask in masks]
+    logits = np.tile(subject.prediction.logits, (len(masks), 1))
     # A study makes half a million of these passes with each judge.
     with torch.autocast("cuda", torch.bfloat16, enabled=subject.tensor.is_cuda):
-        logits = session.along(masks)
-    probability = subject.model.card.calibration.probabilities(logits)[:, followed]
-    return np.stack([logits.argmax(1), probability], axis=1).astype(np.float32)
+        logits[edits] = session.along([mask for mask in masks if mask.any()])
+    probabilities = subject.model.card.calibration.probabilities(logits)
+    answers = logits.argmax(1), probabilities[:, subject.prediction.predicted]
+    return np.stack(answers, axis=1).astype(np.float32)
 
 
-def measure(cast: Cast, viewing: Viewing) -> Measured:
+def measure(cast: Cast, viewing: Viewing, design: Design) -> Measured:
     """Every guide explains the judge's own class, so that all answer one question."""
     found: Measured = {}
     for role in JUDGES:
         subject, target = viewing.subjects[role], viewing.predicted(role)
-        picked = [pick(viewing.scores(g, target), PATCHES, True) for g in patch_guides(cast)]
-        masks = [mask_of(windows[:k]) for windows in picked for k in range(PATCHES + 1)]
-        found[f"{role}.patches"] = verdicts(subject, PATCH_FILL, masks).reshape(len(picked), -1, 2)
-        found[f"{role}.covered"] = np.reshape([m.mean() for m in masks], (len(picked), -1))
+        scores = [viewing.scores(guide, target) for guide in _guides(cast, design.by_patches)]
+        masks = [mask_of(pick(each, k, overlap=True)) for each in scores for k in design.patches]
+        found[f"{role}.patches"] = _verdicts(subject, PATCH_FILL, masks).reshape(len(scores), -1, 2)
+        found[f"{role}.covered"] = np.reshape([m.mean() for m in masks], (len(scores), -1))
 
-        chosen = [
-            masks_by_area(viewing.scores(g, target), AREAS[1:-1]) for g in cast.guides.values()
-        ]
+        scores = [viewing.scores(guide, target) for guide in _guides(cast, design.by_area)]
+        chosen = [masks_by_area(each, design.areas[1:-1]) for each in scores]
         masks = [mask_of([]), ~mask_of([])]
         masks += [mask ^ keep for series in chosen for keep in (False, True) for mask in series]
-        answers = np.stack([verdicts(subject, fill, masks) for fill in FILLS])
-        curves = np.empty((len(FILLS), len(chosen), 2, len(AREAS), 2), np.float32)
-        curves[..., 1:-1, :] = answers[:, 2:].reshape(len(FILLS), len(chosen), 2, -1, 2)
+        answers = np.stack([_verdicts(subject, fill, masks) for fill in design.fills])
+        curves = np.empty((len(answers), len(chosen), 2, len(design.areas), 2), np.float32)
+        curves[..., 1:-1, :] = answers[:, 2:].reshape(len(answers), len(chosen), 2, -1, 2)
         # All curves share their ends: deletion runs from whole to blank, and insertion back.
         curves[..., 0, :], curves[..., -1, :] = answers[:, None, :2], answers[:, None, 1::-1]
         found[f"{role}.areas"] = curves
@@ -67,46 +92,47 @@ def _means(sample: Sample, answers: NDArray[np.float32]) -> dict[str, NDArray[An
     return {"probability": sample.mean(answers[..., 1])} | sample.accuracies(answers[..., 0])
 
 
-def _margins(under: NDArray[Any], cast: Cast, direction: str) -> NDArray[Any]:
+def _margins(under: NDArray[Any], names: list[str], direction: str) -> NDArray[Any]:
     """Areas under curves as (..., guide), to how much better each is than the random guide's."""
-    return DIRECTIONS[direction] * (under - under[..., [list(cast.guides).index(RANDOM)]])
+    return DIRECTIONS[direction] * (under - under[..., [names.index(RANDOM)]])
 
 
-def _patch_rows(cast: Cast, sample: Sample, measured: Measured, role: Role) -> Iterator[Row]:
-    means, covered = (
-        _means(sample, measured[f"{role}.patches"]),
-        measured[f"{role}.covered"].mean(0),
-    )
-    for g, guide in enumerate(patch_guides(cast)):
-        curves = {name: intervals(values[:, g]) for name, values in means.items()}
-        area = covered[g].round(4).tolist()
-        yield {"judge": role, "guide": guide.name, "covered": area, "curves": curves}
+def _patch_rows(guides: list[Guide], sample: Sample, measured: Measured) -> Iterator[Row]:
+    for role in JUDGES:
+        means = _means(sample, measured[f"{role}.patches"])
+        for g, guide in enumerate(guides):
+            curves = {name: intervals(values[:, g]) for name, values in means.items()}
+            covered = measured[f"{role}.covered"][:, g].mean(0).round(4).tolist()
+            yield {"judge": role, "guide": guide.name, "covered": covered, "curves": curves}
 
 
-def _area_rows(cast: Cast, means: dict[str, NDArray[Any]], direction: str) -> Iterator[Row]:
+def _area_rows(
+    names: list[str], means: dict[str, NDArray[Any]], direction: str, design: Design
+) -> Iterator[Row]:
     """`means` are each (resample, fill, guide, area)."""
-    for fill in (ALL_FILLS, *FILLS):
-        kept = [fill in (ALL_FILLS, name) for name in FILLS]
+    for fill in (ALL_FILLS, *design.fills):
+        kept = [fill in (ALL_FILLS, name) for name in design.fills]
         curves = {name: values[:, kept].mean(1) for name, values in means.items()}
-        under = {name: np.trapezoid(curve, AREAS) for name, curve in curves.items()}
-        margin = {name: _margins(values, cast, direction) for name, values in under.items()}
+        under = {name: np.trapezoid(curve, design.areas) for name, curve in curves.items()}
+        margin = {name: _margins(values, names, direction) for name, values in under.items()}
         parts = {"curves": curves, "under": under, "margin": margin}
-        for g, guide in enumerate(cast.guides):
+        for g, guide in enumerate(names):
             yield {"direction": direction, "fill": fill, "guide": guide} | {
                 part: {name: intervals(values[:, g]) for name, values in figures.items()}
                 for part, figures in parts.items()
             }
 
 
-def summarise(cast: Cast, sample: Sample, measured: Measured) -> Summary:
+def summarise(cast: Cast, sample: Sample, measured: Measured, design: Design) -> Summary:
+    names = [guide.name for guide in _guides(cast, design.by_area)]
     areas, lead_minus, by_case = [], {}, {}
     for role, (d, direction) in product(JUDGES, enumerate(DIRECTIONS)):
         column = f"{direction}-{role}"
         answers = measured[f"{role}.areas"][:, :, :, d]  # (case, fill, guide, area, 2)
-        rows = _area_rows(cast, _means(sample, answers), direction)
+        rows = _area_rows(names, _means(sample, answers), direction, design)
         areas += [{"judge": role} | row for row in rows]
-        under = np.trapezoid(answers[..., 1].mean(1), AREAS)
-        margins = dict(zip(cast.guides, _margins(under, cast, direction).T, strict=True))
+        under = np.trapezoid(answers[..., 1].mean(1), design.areas)
+        margins = dict(zip(names, _margins(under, names, direction).T, strict=True))
         for guide, values in margins.items():
             by_case[column, guide] = per_case(sample, values)
         rivals = margins | {"twice-cam": 2 * margins[RIVAL_CAM]}
@@ -114,6 +140,12 @@ def summarise(cast: Cast, sample: Sample, measured: Measured) -> Summary:
             name: intervals(sample.mean(margins[cast.lead.name] - values))
             for name, values in rivals.items()
         }
-    patches = [row for role in JUDGES for row in _patch_rows(cast, sample, measured, role)]
-    figures = {"patches": patches, "shares": AREAS, "areas": areas, "lead_minus": lead_minus}
+    figures = {
+        "counts": design.patches,
+        "patches": list(_patch_rows(_guides(cast, design.by_patches), sample, measured)),
+        "shares": design.areas,
+        "fills": design.fills,
+        "areas": areas,
+        "lead_minus": lead_minus,
+    }
     return Summary(figures, by_case)

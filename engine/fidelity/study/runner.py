@@ -32,23 +32,29 @@ class Study:
     epochs: float
     pretrained: bool
     track: Track
+    quick: bool = False
 
     def masking(self) -> Summary:
+        design = masking.QUICK if self.quick else masking.FULL
+
         def measure(cases: Numbered) -> Iterator[Measured]:
             for _, case in cases:
-                yield masking.measure(self.cast, Viewing(self.cast, self.dataset.photo(case)))
+                yield masking.measure(
+                    self.cast, Viewing(self.cast, self.dataset.photo(case)), design
+                )
 
-        return masking.summarise(
-            self.cast, self.tested, self._each("masking", self.tested, measure)
-        )
+        measured = self._each("quick-" * self.quick + "masking", self.tested, measure)
+        return masking.summarise(self.cast, self.tested, measured, design)
 
     def sanity(self) -> Summary:
         def measure(cases: Numbered) -> Iterator[Measured]:
             broken = sanity.randomised_casts(self.cast, seed=cases[0][0])
             for position, case in cases:
-                yield sanity.measure(self.cast, broken, self.dataset.photo(case), position)
+                photo = self.dataset.photo(case)
+                yield sanity.measure(self.cast, broken, photo, position, self.quick)
 
-        return sanity.summarise(self.cast, self.tested, self._each("sanity", self.tested, measure))
+        measured = self._each("quick-" * self.quick + "sanity", self.tested, measure)
+        return sanity.summarise(self.cast, self.tested, measured)
 
     def streams(self) -> Summary:
         def measure(cases: Numbered) -> Iterator[Measured]:

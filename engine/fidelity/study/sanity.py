@@ -36,7 +36,7 @@ def randomised_casts(cast: Cast, seed: int) -> list[Cast]:
     ]
 
 
-def measure(cast: Cast, broken: list[Cast], photo: Pixels, position: int) -> Measured:
+def measure(cast: Cast, broken: list[Cast], photo: Pixels, position: int, quick: bool) -> Measured:
     """(guide, step): rank correlations with the true map, over the 625 windows."""
     frame = cast.models["model"].card.preprocessing.reduce(photo)
     noise = np.random.default_rng(position).normal(0, NOISE_LEVELS, frame.shape)
@@ -45,7 +45,7 @@ def measure(cast: Cast, broken: list[Cast], photo: Pixels, position: int) -> Mea
     shuffled = [Viewing(other, frame) for other in broken]
     rows = np.full((len(cast.guides), len(RANDOMISED) + len(EDITS)), np.nan, np.float32)
     for row, guide in zip(rows, cast.guides.values(), strict=True):
-        if not guide.covers(position):
+        if not guide.covers(position) or (quick and guide.slow):
             continue
         target, second = np.argsort(-true.subjects[guide.role].prediction.logits)[:2].tolist()
         others = [viewing.scores(guide, target) for viewing in shuffled]
@@ -59,6 +59,8 @@ def summarise(cast: Cast, sample: Sample, measured: Measured) -> Summary:
     rows, by_case = [], dict[tuple[str, str], pd.Series]()
     for g, name in enumerate(cast.guides):
         values = measured["correlations"][:, g]
+        if np.isnan(values).all():
+            continue
         # Random weights give the same picture with either sign, and the two must not cancel.
         steps = np.abs(values[:, : len(RANDOMISED)])
         edits = {"randomised": steps.mean(1)}

@@ -9,6 +9,7 @@ from engine.evaluation.report import figure
 
 Results = dict[str, Any]
 Triple = list[Any]
+UNMEASURED: Triple = [None] * 3
 ALL_FILLS = "all"  # their mean
 
 
@@ -60,7 +61,7 @@ def area_rows(results: Results, column: str, fill: str = ALL_FILLS) -> list[dict
 
 
 def scores(results: Results) -> dict[str, dict[str, Triple]]:
-    """By column and guide, for the tests that were run."""
+    """By column and guide, for what was measured."""
     found = {}
     for name, column in COLUMNS.items():
         if column.test not in results["tests"]:
@@ -76,6 +77,9 @@ def table(results: Results, interval: bool = True) -> pd.DataFrame:
     columns = scores(results)
     return pd.DataFrame(
         {"Method": guide["title"]}
-        | {COLUMNS[c].title: figure(values[name], interval) for c, values in columns.items()}
+        | {
+            COLUMNS[c].title: figure(values.get(name, UNMEASURED), interval)
+            for c, values in columns.items()
+        }
         for name, guide in results["guides"].items()
     )
