@@ -83,7 +83,9 @@ class MaskingSession:
 
     def _blend(self, hidden: Mask, rows: slice, columns: slice) -> Tensor:
         image, fill = self.subject.tensor[..., rows, columns], self._fill[..., rows, columns]
-        covered = torch.from_numpy(hidden[..., rows, columns]).to(image.device, non_blocking=True)
+        covered = torch.from_numpy(hidden[..., rows, columns]).to(
+            image.device, non_blocking=image.is_cuda
+        )
         return torch.where(covered, fill, image)
 
     @torch.no_grad()

@@ -56,8 +56,9 @@ def augment(
 
 
 def like(images: Tensor, values: ArrayLike) -> Tensor:
-    """On the images' device, without waiting for it."""
-    return torch.from_numpy(np.array(values, np.float32)).to(images.device, non_blocking=True)
+    """On the images' device, without waiting for a GPU."""
+    host = torch.from_numpy(np.array(values, np.float32))
+    return host.to(images.device, non_blocking=images.is_cuda)
 
 
 def blur(images: Tensor, sigmas: NDArray[np.floating]) -> Tensor:

@@ -17,10 +17,10 @@ Batch = dict[str, Tensor]
 
 def to_device(frames: list[Pixels], device: torch.device) -> Tensor:
     """(batch, 3, side, side) floats from 0 to 255. They travel as bytes."""
-    shape = (len(frames), *frames[0].shape)
-    staged = torch.empty(shape, dtype=torch.uint8, device="cpu", pin_memory=device.type == "cuda")
+    shape, cuda = (len(frames), *frames[0].shape), device.type == "cuda"
+    staged = torch.empty(shape, dtype=torch.uint8, device="cpu", pin_memory=cuda)
     np.stack(frames, out=staged.numpy())
-    return staged.to(device, non_blocking=True).permute(0, 3, 1, 2).float()
+    return staged.to(device, non_blocking=cuda).permute(0, 3, 1, 2).float()
 
 
 def normalise(pixels: Tensor, fit: Preprocessing) -> Tensor:
@@ -64,7 +64,9 @@ class Batches:
         cropped = recipe.crop and step < recipe.crop_until * self.steps
         side = recipe.crop if cropped and recipe.crop else fit.input_size
         chosen = self.draw(step)[team.rank :: team.size]
-        frames = to_device([self.frames[i] for i in chosen], team.device)
+        # MPS has neither bicubic sampling nor the doubles that LBP needs.
+        device = team.device if team.device.type == "cuda" else torch.device("cpu")
+        frames = to_device([self.frames[i] for i in chosen], device)
         pixels = augment(frames, recipe.augmentation, fit, side, rng)
         labels = like(pixels, np.eye(self.labels.max() + 1)[self.labels[chosen]])
         if recipe.mixup:
@@ -81,4 +83,4 @@ class Batches:
             batch["ei"] = edge_target(pixels)
         if recipe.separation:
             batch["probes"] = normalise(separation.probes(pixels, rng), fit)
-        return batch
+        return {name: tensor.to(team.device) for name, tensor in batch.items()}

@@ -75,9 +75,9 @@ def lbp_histograms(planes: Tensor, fused: bool = False) -> Tensor:
         # Each column counts for itself, so that the GPU's threads do not queue for one counter.
         counts = patterns.new_zeros(len(planes), 256, planes.shape[2], dtype=torch.float32)
         counts = counts.scatter_add_(1, patterns, counts.new_ones(()).expand(planes.shape)).sum(2)
-    else:  # one plane stays in the cache; MPS has no doubles
-        each = [_patterns(plane[None]).flatten().bincount(minlength=256) for plane in planes.cpu()]
-        counts = torch.stack(each).float().to(planes.device)
+    else:  # one plane stays in the cache
+        each = [_patterns(plane[None]).flatten().bincount(minlength=256) for plane in planes]
+        counts = torch.stack(each).float()
     return counts @ _BINS.to(planes.device, non_blocking=True)
 
 

@@ -148,7 +148,8 @@ def test_a_small_validation_split_is_a_test_set_unless_it_is_joined(data):
         assert (20 in prepared.validation.cases.index) == joined
 
 
-def test_leaning_favours_rare_classes_and_changes_nothing_else(data, tmp_path, photo):
+def test_leaning_favours_rare_classes_and_changes_nothing_else(tmp_path, photo):
+    data = write_dataset(tmp_path / "data", 27, (120, 90))
     recipe, logits = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1}), []
     for lean in (0.0, 0.5):
         stored = engine.train(replace(recipe, lean=lean), data, tmp_path / str(lean))
