@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from engine.errors import InputError
-from engine.training.recipes import RECIPES, Recipe
+from engine.training.recipe import Recipe
+from engine.training.recipes import RECIPES
 
 SPLIT_RATIO = "3:1:1"
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from engine.data.preprocessing import Pixels, Preprocessing
 from engine.training import separation
 from engine.training.augment import augment, like
-from engine.training.recipes import Recipe
+from engine.training.recipe import Recipe
 from engine.training.targets import colour_texture_target, edge_target
 from engine.training.team import Team
 

@@ -14,7 +14,7 @@ from engine.data.splits import assign_roles, related_groups
 from engine.errors import InputError
 from engine.evaluation.exposure import fingerprint
 from engine.progress import Track
-from engine.training.recipes import Recipe
+from engine.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ from engine.progress import Track
 from engine.store.models import CARD, WEIGHTS, StoredModel, save_model
 from engine.store.workspace import Workspace
 from engine.training.data import Part, TrainingData
-from engine.training.recipes import Recipe
+from engine.training.recipe import Recipe
 
 FAMILIARITY_IMAGES = 1200
 ISIC_LICENCE = (

@@ -28,7 +28,7 @@ from engine.training.batches import Batch, Batches, normalise, to_device
 from engine.training.data import TrainingData
 from engine.training.objective import Objective, build_optimiser, learning_rate
 from engine.training.psam import psam_gradients
-from engine.training.recipes import Recipe
+from engine.training.recipe import Recipe
 from engine.training.teacher import Teacher
 from engine.training.team import Team
 

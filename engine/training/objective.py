@@ -13,7 +13,7 @@ from engine.models.ect_bofm import EctBofm
 from engine.models.weights import read_tensors
 from engine.training import separation
 from engine.training.batches import Batch
-from engine.training.recipes import Recipe
+from engine.training.recipe import Recipe
 from engine.training.reconstruction import Reconstruction
 from engine.training.teacher import imitation_loss
 

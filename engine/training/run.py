@@ -21,7 +21,8 @@ from engine.training.augment import Augmentation
 from engine.training.data import TrainingData, prepare
 from engine.training.export import export
 from engine.training.loop import Trainer
-from engine.training.recipes import Recipe, get_recipe
+from engine.training.recipe import Recipe
+from engine.training.recipes import get_recipe
 from engine.training.team import Team
 
 

@@ -114,6 +114,8 @@ def test_a_student_follows_its_teacher_and_never_one_that_knows_its_validation(d
 def test_a_model_has_met_what_the_one_it_started_from_has(data, tmp_path, ect):
     start = str(ect.stored.folder / "weights.safetensors")
     recipe = engine.get_recipe("ect-bofm-streams", epochs=0.2, batch_size=6, initial_weights=start)
+    with pytest.raises(engine.InputError, match="--weights"):
+        engine.train("ect-bofm-streams", data, tmp_path)
     stored = engine.train(recipe, data, tmp_path)
     assert np.isin(ect.stored.exposure.keys["train"], stored.exposure.keys["train"]).all()
     assert stored.card.licence == ect.card.licence

@@ -25,7 +25,8 @@ from engine.progress import Track
 from engine.training.augment import Augmentation
 from engine.training.data import TrainingData, prepare
 from engine.training.loop import Trainer
-from engine.training.recipes import RECIPES, Recipe
+from engine.training.recipe import Recipe
+from engine.training.recipes import RECIPES
 from engine.training.team import Team
 
 MOST_PATCHES = 20
