@@ -91,7 +91,8 @@ def streams(study: Shown) -> None:
         measurements.table(pd.DataFrame(bars).map(figure).reset_index(names="Map"), "streams")
         st.caption(
             "The change of colour turns the hue and alters the saturation, and keeps the luminance."
-            " The blur is a Gaussian of 1.5 pixels in 224."
+            " The blur is a Gaussian of 1.5 pixels in 224. Training can push the two maps apart, as"
+            " it did for the shipped model, so a low correlation does not show what they mean."
         )
 
 
@@ -135,4 +136,6 @@ def shortcuts(study: Shown) -> None:
         for row in found["artefacts"]
     )
     measurements.table(frame, "artefacts")
-    st.caption("Only hair is drawn over the lesion. These are drawings, not real artefacts.")
+    st.caption(
+        "Only the eight dark hairs cross the lesion. These are drawings, not real artefacts."
+    )

@@ -37,8 +37,9 @@ def equal_area(study: Shown) -> None:
         st.plotly_chart(charts.bands(curves, x, y, height=520), config=charts.CONFIG)
         st.caption(
             f"Patches are {'hidden' if deleting else 'shown'} best first until they cover the area."
-            f" A true map's curve lies {'below' if deleting else 'above'} the random one. Bands are"
-            " 95% intervals by lesion."
+            f" A true map's curve lies {'below' if deleting else 'above'} the random one, but so"
+            " does that of a map that only finds the lesion, as the centre's shows. Bands are 95%"
+            " intervals by lesion."
         )
     with table:
         frame = pd.DataFrame(

@@ -17,6 +17,7 @@ VIEWS = {
     "streams": ("The two streams", "streams", checks.streams),
     "shortcuts": ("Shortcuts", "shortcuts", checks.shortcuts),
 }
+WITH_OWN_CASES = ("planted-mark", "shortcuts")
 
 if folders := studies.listed("fidelity", library.current().workspace):
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -33,14 +34,15 @@ if folders := studies.listed("fidelity", library.current().workspace):
         titles = {view: title for view, (title, test, _) in VIEWS.items() if test in done}
         view = link.tabs("show", titles, resets=("score", "metric", "guide", "fill"))
     sample = study.results["sample"]
-    st.caption(
-        plain(
-            f"The maps of {study.model('model')} against {study.model('rival')}'s CAM, with"
-            f" {study.model('judge')} as the independent judge. {sample['images']:,} images of"
-            f" {study.results['dataset']} that no model has met,"
-            f" {min(sample['classes'].values())} to {max(sample['classes'].values())} a class."
-        )
+    cast = (
+        f"The maps of {study.model('model')} against {study.model('rival')}'s CAM, with"
+        f" {study.model('judge')} as the independent judge."
     )
+    cases = (
+        f" {sample['images']:,} images of {study.results['dataset']} that no model has met,"
+        f" {min(sample['classes'].values())} to {max(sample['classes'].values())} a class."
+    )
+    st.caption(plain(cast + cases * (view not in WITH_OWN_CASES)))
     VIEWS[view][2](study)
 else:
     st.info("No study has been run yet. Run `lesionlens fidelity`.")
