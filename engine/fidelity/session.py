@@ -3,21 +3,22 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 from torch import Tensor
 
 from engine.errors import InputError
 from engine.explain.heatmap import Floats, pixel_centres
 from engine.explain.subject import Subject
 from engine.fidelity.fills import fill_frame
-from engine.fidelity.windows import Mask, mask_of, sample_mask, window_sums
+from engine.fidelity.windows import Mask, mask_of, sample_mask
 from engine.models.spec import GRID, STRIDE, WINDOW
 
 # Crops come in a few sizes only, since each new shape costs its own compiled kernels.
 # One window touches at most 9×9 cells.
-CROP_CELLS = (5, 9, 13, 18, GRID)
+CROP_CELLS = (5, 7, 9, 13, 18, GRID)
 CELLS_A_BATCH = 420
 
 
@@ -131,18 +132,19 @@ class MaskingSession:
 
 def _touched_boxes(changed: Mask) -> list[tuple[slice, slice]]:
     """Rows and columns of boxes of cells that hold all that see a changed pixel."""
-    touched = (window_sums(changed.astype(np.float32)) > 0).astype(np.uint8)
-    regions = cv2.connectedComponentsWithStats(touched, connectivity=4)[2][1:].tolist()
-    boxes = [
-        (_padded(top, height), _padded(left, width)) for left, top, width, height, _ in regions
-    ]
+    # Not a matrix product: NumPy's threads would then spin against torch's.
+    rows = sliding_window_view(changed, WINDOW, axis=0)[::STRIDE].any(2)
+    touched = sliding_window_view(rows, WINDOW, axis=1)[:, ::STRIDE].any(2)
+    regions = ndimage.find_objects(ndimage.label(touched)[0])
+    boxes = [(_padded(y), _padded(x)) for y, x in regions]
     covered = sum((y.stop - y.start) * (x.stop - x.start) for y, x in boxes)
     return boxes if covered < GRID * GRID else [(slice(0, GRID), slice(0, GRID))]
 
 
-def _padded(start: int, length: int) -> slice:
-    size = next(size for size in CROP_CELLS if size >= length)
-    return slice(min(start, GRID - size), min(start, GRID - size) + size)
+def _padded(cells: slice) -> slice:
+    size = next(size for size in CROP_CELLS if size >= cells.stop - cells.start)
+    start = min(cells.start, GRID - size)
+    return slice(start, start + size)
 
 
 def _pixels(cells: slice) -> slice:
