@@ -11,6 +11,7 @@ from dashboard import link, visit
 from dashboard.text import plain
 from dashboard.widgets import components, measurements
 from dashboard.widgets.tiles import tile
+from engine.evaluation.exposure import PUBLIC_IMAGE
 from engine.explain.methods import BASELINES
 from engine.fidelity.study import findings
 from engine.fidelity.study.scorecard import COLUMNS, scores
@@ -59,7 +60,7 @@ class Shown:
         collection = visit.collection()
         cases = collection.scored(visit.model()).cases
         # Another dataset may use the same ids for other images, but ISIC's ids are ISIC's alone.
-        public = ranked["id"].str.fullmatch(r"ISIC_\d{7}").all()
+        public = ranked["id"].str.fullmatch(PUBLIC_IMAGE).all()
         key = "id" if public else "digest"
         found = ranked[[key, "value"]].merge(cases.drop_duplicates(key), on=key)
         if len(found) < len(ranked):

@@ -93,4 +93,4 @@ def get_grid(name: str, **changes: Any) -> Grid:
     if name not in _PAPERS:
         raise InputError(f"There is no grid {name!r}. Choose {', '.join(_PAPERS)}.")
     build, recipe = _PAPERS[name]
-    return build(replace(recipe, **{k: v for k, v in changes.items() if v is not None}))
+    return build(recipe.changed(**changes))

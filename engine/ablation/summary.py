@@ -21,7 +21,7 @@ def over_seeds(runs: Sequence[Scored]) -> tuple[Figures, Figures]:
     Runs on the same cases get the same draws, so their differences are paired.
     """
     seeds = metrics.resamples(np.arange(len(runs))) / len(runs)
-    arguments = [(run.probabilities, run.truth, report.lesion_resamples(run)) for run in runs]
+    arguments = [(run.probabilities, run.truth, report.lesion_resamples(run.cases)) for run in runs]
 
     def mean(each: list[Figures]) -> Figures:
         return {

@@ -20,7 +20,7 @@ DESCRIPTIONS = {
     VALIDATED_LESION: "used another image of this lesion for validation",
 }
 # Other ids, such as "17", mean nothing outside their own dataset.
-_PUBLIC_IMAGE = r"(ISIC_\d{7})"
+PUBLIC_IMAGE = r"(ISIC_\d{7})"
 _PUBLIC_LESION = r"^((?:HAM|BCN|IL|MSK\d)_\d{7})$"
 
 
@@ -35,7 +35,7 @@ def _hashes(names: Iterable[str]) -> NDArray[np.uint64]:
 
 
 def _image_keys(cases: pd.DataFrame) -> list[pd.Series]:
-    return [cases["id"].str.extract(_PUBLIC_IMAGE)[0], cases["digest"], cases["fingerprint"]]
+    return [cases["id"].str.extract(PUBLIC_IMAGE)[0], cases["digest"], cases["fingerprint"]]
 
 
 def _lesion_key(cases: pd.DataFrame) -> pd.Series:

@@ -122,8 +122,8 @@ def describe_counts(figures: dict[str, int]) -> str:
     return f"{figures['images']:,} images measured; {'; '.join(said)}."
 
 
-def lesion_resamples(scored: Scored) -> metrics.Floats:
-    return metrics.resamples(related_groups(scored.cases, ("lesion",)).to_numpy())
+def lesion_resamples(cases: pd.DataFrame) -> metrics.Floats:
+    return metrics.resamples(related_groups(cases, ("lesion",)).to_numpy())
 
 
 def roc_curves(
@@ -147,7 +147,11 @@ def measure(everything: Scored, selection: str, calibration: Calibration) -> dic
     if not figures["images"]:
         raise InputError(f"Nothing to measure: {describe_counts(figures)}")
     scored = everything.only(measured_cases(everything.cases, selection))
-    probabilities, truth, weights = scored.probabilities, scored.truth, lesion_resamples(scored)
+    probabilities, truth, weights = (
+        scored.probabilities,
+        scored.truth,
+        lesion_resamples(scored.cases),
+    )
     by_class = metrics.per_class(probabilities, truth, weights)
     sets = calibration.prediction_sets(probabilities)
 
@@ -193,7 +197,7 @@ def subgroups(scored: Scored, column: str) -> dict[str, dict[str, Any]]:
     found = {}
     for value in sorted(values.unique(), key=lambda value: (value == "", value)):
         part = scored.only(values == value)
-        figures = metrics.overall(part.probabilities, part.truth, lesion_resamples(part))
+        figures = metrics.overall(part.probabilities, part.truth, lesion_resamples(part.cases))
         found[value or "not given"] = {"images": len(part.cases)} | {
             name: metrics.interval(figure) for name, figure in figures.items()
         }
@@ -203,6 +207,6 @@ def subgroups(scored: Scored, column: str) -> dict[str, dict[str, Any]]:
 def paired_difference(first: Scored, second: Scored) -> dict[str, list[float | None]]:
     """First minus second on the very same cases, resampled together."""
     assert first.cases.index.equals(second.cases.index)
-    weights = lesion_resamples(first)
+    weights = lesion_resamples(first.cases)
     a, b = (metrics.overall(s.probabilities, s.truth, weights) for s in (first, second))
     return {name: metrics.interval(a[name] - b[name]) for name in a}

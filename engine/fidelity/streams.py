@@ -7,8 +7,9 @@ from engine.explain.local_maps import paper_map, weigh
 from engine.explain.subject import Subject
 from engine.fidelity import edits
 from engine.fidelity.similarity import correlation
+from engine.models.spec import Stream
 
-STREAMS = ("cti", "ei")
+STREAMS: tuple[Stream, ...] = ("cti", "ei")
 
 
 def responses(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
@@ -16,7 +17,7 @@ def responses(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
     target = Target(subject.prediction.predicted)
 
     def maps(of: Subject) -> dict[str, Floats]:
-        papers = [paper_map(of, target, False, stream) for stream in ("cti", "ei")]
+        papers = [paper_map(of, target, False, stream) for stream in STREAMS]
         return {"": weigh(of.prediction.cells, target), "paper_": np.stack(papers)}
 
     before = maps(subject)

@@ -70,11 +70,8 @@ class Objective(nn.Module):
 
 def _start_from(network: nn.Module, path: Path) -> None:
     """Of a whole ECT-BoFM, only the backbone is taken: its streams start anew."""
-    backbone, given = (
-        network.backbone if isinstance(network, EctBofm) else network,
-        read_tensors(path),
-    )
-    prefix = "backbone."
+    backbone = network.backbone if isinstance(network, EctBofm) else network
+    given, prefix = read_tensors(path), "backbone."
     given = {k.removeprefix(prefix): w for k, w in given.items() if k.startswith(prefix)} or given
     own = backbone.state_dict()
     fitting = {name: w for name, w in given.items() if name in own and own[name].shape == w.shape}

@@ -75,6 +75,10 @@ class Recipe:
     separation: float = 0.0
     decorrelation: float = 0.0
 
+    def changed(self, **changes: Any) -> "Recipe":
+        """None changes nothing, as for an option that was not given."""
+        return replace(self, **{key: value for key, value in changes.items() if value is not None})
+
     def with_split(self, ratio: str | None, by_image: bool = False) -> "Recipe":
         """`ratio` is training:validation:test, such as "3:1:1" or "7:3:0"."""
         plan = self.split

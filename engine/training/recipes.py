@@ -211,4 +211,4 @@ def get_recipe(name: str, **changes: Any) -> Recipe:
         recipe = RECIPES[name]
     else:
         raise InputError(f"There is no recipe {name!r}. Choose {', '.join(RECIPES)} or timm:NAME.")
-    return replace(recipe, **{key: value for key, value in changes.items() if value is not None})
+    return recipe.changed(**changes)

@@ -105,14 +105,14 @@ class KeyRegions:
         data, frames = self._data, self._frames
         recipe = replace(LEARNERS[learner], epochs=self.epochs, pretrained=self.pretrained)
         recipe = replace(recipe, batch_size=min(recipe.batch_size, len(data.train.frames)))
-        kept = np.ones(len(frames))
+        first, second = len(data.train.frames), len(frames) - len(self.sample.cases)
+        kept = np.ones(len(self.sample.cases))
         if condition.guide:
             windows = chosen["windows"][:, : condition.patches].tolist()
             frames = [
                 _keep(*pair, recipe, condition.bare) for pair in zip(frames, windows, strict=True)
             ]
-            kept = np.array([mask_of(each).mean() for each in windows])
-        first, second = len(data.train.frames), len(frames) - len(self.sample.cases)
+            kept = np.array([mask_of(each).mean() for each in windows[second:]])
         train = replace(data.train, frames=frames[:first])
         validation = replace(data.validation, frames=frames[first:second])
         trainer = Trainer(
@@ -122,7 +122,7 @@ class KeyRegions:
         predicted = trainer.logits(frames[second:]).argmax(1).numpy()
         classes = pd.Index(self.cast.classes).get_indexer(data.classes)
         shutil.rmtree(folder)
-        return {"predicted": classes[predicted], "kept": kept[second:]}
+        return {"predicted": classes[predicted], "kept": kept}
 
 
 def _keep(frame: Pixels, windows: list[Any], recipe: Recipe, bare: bool) -> Pixels:

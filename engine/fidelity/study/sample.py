@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from engine.data.splits import related_groups
-from engine.evaluation import metrics
+from engine.evaluation import metrics, report
 from engine.evaluation.metrics import Floats
 
 Measured = dict[str, NDArray[Any]]  # each (case, ...)
@@ -35,7 +35,7 @@ class Sample:
 
     @cached_property
     def weights(self) -> Floats:
-        return metrics.resamples(related_groups(self.cases, ("lesion",)).to_numpy())
+        return report.lesion_resamples(self.cases)
 
     def mean(self, values: NDArray[Any], only: int | None = None) -> Floats:
         """Over all cases, or `only` those of one class."""

@@ -51,7 +51,8 @@ def measure(cast: Cast, broken: list[Cast], photo: Pixels, position: int, quick:
         others = [viewing.scores(guide, target) for viewing in shuffled]
         others += [true.scores(guide, second), mirrored.scores(guide, target)[:, ::-1]]
         others += [noisy.scores(guide, target)]
-        row[:] = [rank_correlation(true.scores(guide, target), other) for other in others]
+        reference = true.scores(guide, target)
+        row[:] = [rank_correlation(reference, other) for other in others]
     return {"correlations": rows}
 
 
