@@ -6,6 +6,7 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from engine.models.spec import GRID, Fusion
 
@@ -81,10 +82,18 @@ class Block(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         out = x
         for i, (conv, norm) in enumerate(self.pairs()):
-            out = norm(conv(out.relu() if i else out))
+            out = norm(conv(out.relu_() if i else out))
+        shortcut = self._under(out, x)
+        return out.add_(self.downsample(shortcut) if self.downsample else shortcut).relu_()
+
+    def _under(self, out: Tensor, x: Tensor) -> Tensor:
+        """The input's cell for each output cell. A slice's gradient would not be channels last."""
+        if out.shape[-2:] == x.shape[-2:]:
+            return x
         start, step = self.shortcut_offset, self.stride
-        shortcut = x[..., start::step, start::step][..., : out.shape[-2], : out.shape[-1]]
-        return (out + (self.downsample(shortcut) if self.downsample else shortcut)).relu()
+        right, bottom = (start + (out.shape[i] - 1) * step + 1 - x.shape[i] for i in (-1, -2))
+        inner = F.pad(x, (-start, right, -start, bottom))
+        return F.avg_pool2d(inner, 1, step) if step > 1 else inner
 
 
 class GlobalFusion(nn.Module):
@@ -144,7 +153,7 @@ class BagNet(nn.Module):
         for conv in self.stem():
             x = conv(x)
         x = self.bn1(x)
-        x = (torch.max_pool2d(x, 2) if self.layout.pooled else x).relu()
+        x = (torch.max_pool2d(x, 2) if self.layout.pooled else x).relu_()
         for layer in self.layers():
             x = layer(x)
         return x

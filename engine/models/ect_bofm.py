@@ -11,6 +11,13 @@ from engine.models.spec import NetworkSpec
 GATE_WIDTH = 64
 
 
+def mean_over_cells(features: Tensor, gate: Tensor | None = None) -> Tensor:
+    """(batch, width). As a product its gradient is channels last, which `mean`'s is not."""
+    cells = features.flatten(2).mT
+    weights = cells.new_ones(len(cells), 1, cells.shape[1]) if gate is None else gate.flatten(2)
+    return (weights @ cells)[:, 0] / cells.shape[1]
+
+
 class GatedStream(nn.Module):
     """A diverger and its gate (equations 7 and 8)."""
 
@@ -28,7 +35,6 @@ class Pass(NamedTuple):
     logits: Tensor  # (batch, class)
     features: dict[str, Tensor]  # stream: (batch, width, rows, columns), before the gate
     gates: dict[str, Tensor]  # stream: (batch, 1, rows, columns)
-    gated: list[Tensor]
 
 
 class EctBofm(nn.Module):
@@ -44,9 +50,9 @@ class EctBofm(nn.Module):
         features, gates = {}, {}
         for name, stream in self.streams.items():
             features[name], gates[name] = stream(shared)
-        gated = [features[name] * gates[name] for name in features] or [shared]
-        pooled = torch.cat([part.mean((2, 3)) for part in gated], dim=1)
-        return Pass(self.classifier(pooled), features, gates, gated)
+        pooled = [mean_over_cells(features[name], gates[name]) for name in features]
+        logits = self.classifier(torch.cat(pooled or [mean_over_cells(shared)], dim=1))
+        return Pass(logits, features, gates)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.run(images).logits
@@ -54,7 +60,9 @@ class EctBofm(nn.Module):
     # timm's interface, which the CAM methods use.
 
     def forward_features(self, images: Tensor) -> Tensor:
-        return torch.cat(self.run(images).gated, dim=1)
+        shared = self.backbone(images)
+        gated = [torch.mul(*stream(shared)) for stream in self.streams.values()]
+        return torch.cat(gated or [shared], dim=1)
 
     def forward_head(self, features: Tensor) -> Tensor:
         return self.classifier(features.mean((2, 3)))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from engine.models.ect_bofm import mean_over_cells
 from engine.models.spec import STRIDE, WINDOW
 from engine.training.targets import COLOUR_TEXTURE_SIZE
 
@@ -12,6 +13,11 @@ def _head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
         nn.ReLU(), nn.Conv2d(inputs, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, outputs, 1)
     )
+
+
+class MeanOverCells(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return mean_over_cells(x)[..., None, None]
 
 
 class Gaussian(nn.Module):
@@ -38,7 +44,7 @@ class Reconstruction(nn.Module):
         self.decoders = nn.ModuleDict()
         if "cti" in streams:
             self.decoders["cti"] = nn.Sequential(
-                nn.AdaptiveAvgPool2d(1), Gaussian(width, hidden, COLOUR_TEXTURE_SIZE, non_rigid)
+                MeanOverCells(), Gaussian(width, hidden, COLOUR_TEXTURE_SIZE, non_rigid)
             )
         if "ei" in streams:
             self.decoders["ei"] = nn.Sequential(
