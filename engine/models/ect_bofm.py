@@ -1,6 +1,7 @@
 """ECT-BoFM as it predicts. Its decoders exist only in training (training/reconstruction.py)."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -12,28 +13,41 @@ GATE_WIDTH = 64
 
 
 def mean_over_cells(features: Tensor, gate: Tensor | None = None) -> Tensor:
-    """(batch, width). As a product its gradient is channels last, which `mean`'s is not."""
+    """(batch, width, 1, 1). As a product its gradient is channels last, which `mean`'s is not."""
     cells = features.flatten(2).mT
     weights = cells.new_ones(len(cells), 1, cells.shape[1]) if gate is None else gate.flatten(2)
-    return (weights @ cells)[:, 0] / cells.shape[1]
+    return (weights @ cells / cells.shape[1]).view(len(cells), -1, 1, 1)
 
 
 class GatedStream(nn.Module):
-    """A diverger and its gate (equations 7 and 8)."""
+    """A diverger and its gate (equations 7 and 8).
+
+    Both are linear, so most of the work can skip the stream's own features.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.diverger = nn.Conv2d(width, width, 1, bias=False)
         self.gate = nn.Sequential(nn.Conv2d(width, GATE_WIDTH, 1), nn.Conv2d(GATE_WIDTH, 1, 1))
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.diverger(x)
-        return features, self.gate(features).sigmoid()
+    def forward(self, shared: Tensor) -> Tensor:
+        features = self.diverger(shared)
+        return features * self.gate(features).sigmoid()
+
+    def through_diverger(self, rows: Tensor) -> Tensor:
+        """Weights on the stream's features, as a 1×1 kernel on the backbone's."""
+        return (rows @ self.diverger.weight.flatten(1))[..., None, None]
+
+    def folded_gate(self) -> tuple[Tensor, Tensor]:
+        """The kernel and bias that give the gate's logit from the backbone's features."""
+        inner, outer = cast(Iterable[Any], self.gate)
+        row = outer.weight.flatten(1)
+        return self.through_diverger(row @ inner.weight.flatten(1)), row @ inner.bias + outer.bias
 
 
 class Pass(NamedTuple):
     logits: Tensor  # (batch, class)
-    features: dict[str, Tensor]  # stream: (batch, width, rows, columns), before the gate
+    shared: Tensor  # (batch, width, rows, columns), from the backbone
     gates: dict[str, Tensor]  # stream: (batch, 1, rows, columns)
 
 
@@ -45,14 +59,17 @@ class EctBofm(nn.Module):
         self.streams = nn.ModuleDict({name: GatedStream(width) for name in spec.streams})
         self.classifier = nn.Linear(width * max(len(spec.streams), 1), classes)
 
+    def named_streams(self) -> dict[str, GatedStream]:
+        return cast(dict[str, GatedStream], dict(self.streams.items()))
+
     def run(self, images: Tensor) -> Pass:
         shared = self.backbone(images)
-        features, gates = {}, {}
-        for name, stream in self.streams.items():
-            features[name], gates[name] = stream(shared)
-        pooled = [mean_over_cells(features[name], gates[name]) for name in features]
-        logits = self.classifier(torch.cat(pooled or [mean_over_cells(shared)], dim=1))
-        return Pass(logits, features, gates)
+        gates, pooled = {}, []
+        for name, stream in self.named_streams().items():
+            gates[name] = torch.conv2d(shared, *stream.folded_gate()).sigmoid()
+            pooled.append(stream.diverger(mean_over_cells(shared, gates[name])))
+        logits = self.classifier(torch.cat(pooled or [mean_over_cells(shared)], dim=1).flatten(1))
+        return Pass(logits, shared, gates)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.run(images).logits
@@ -61,7 +78,7 @@ class EctBofm(nn.Module):
 
     def forward_features(self, images: Tensor) -> Tensor:
         shared = self.backbone(images)
-        gated = [torch.mul(*stream(shared)) for stream in self.streams.values()]
+        gated = [stream(shared) for stream in self.streams.values()]
         return torch.cat(gated or [shared], dim=1)
 
     def forward_head(self, features: Tensor) -> Tensor:
@@ -76,8 +93,9 @@ class EctBofm(nn.Module):
 
     def evidence(self, result: Pass) -> Tensor:
         """Each cell's share of the logits: (batch, stream, class, rows, columns)."""
+        streams = zip(self.named_streams().items(), self.stream_weights(), strict=True)
         parts = [
-            torch.conv2d(result.features[name], weight[..., None, None]) * result.gates[name]
-            for name, weight in zip(self.streams, self.stream_weights(), strict=True)
+            torch.conv2d(result.shared, stream.through_diverger(weight)) * result.gates[name]
+            for (name, stream), weight in streams
         ]
         return torch.stack(parts, dim=1)

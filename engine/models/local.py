@@ -1,13 +1,13 @@
 """ECT-BoFM folded for inference: evidence for every cell, or for every pixel's window."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from engine.models.bagnet import BagNet, Block
-from engine.models.ect_bofm import EctBofm
+from engine.models.ect_bofm import EctBofm, GatedStream
 from engine.models.fused import FusedConv, fused_shortcut
 from engine.models.spec import WINDOW
 
@@ -127,15 +127,14 @@ def _fold_stem(backbone: BagNet) -> FusedConv:
 def _fold_head(network: EctBofm) -> FusedConv:
     """Diverger, gate and classifier are linear, so a stream is one gate row and a row a class."""
     weights, biases = [], []
-    streams: list[Any] = list(network.streams.values()) or [None]
+    streams: list[GatedStream | None] = [*network.named_streams().values()] or [None]
     for stream, classifier in zip(streams, network.stream_weights(), strict=True):
         if stream is None:  # the backbone alone, behind a gate that is always open
-            rows, gate_bias = F.pad(classifier, (0, 0, 1, 0)), classifier.new_full((1,), 100.0)
+            rows = F.pad(classifier, (0, 0, 1, 0))[..., None, None]
+            gate_bias = classifier.new_full((1,), 100.0)
         else:
-            inner, outer = stream.gate
-            gate = outer.weight.flatten(1) @ inner.weight.flatten(1)
-            rows = torch.cat([gate, classifier]) @ stream.diverger.weight.flatten(1)
-            gate_bias = outer.weight.flatten(1) @ inner.bias + outer.bias
+            gate, gate_bias = stream.folded_gate()
+            rows = torch.cat([gate, stream.through_diverger(classifier)])
         weights.append(rows)
         biases.append(F.pad(gate_bias, (0, len(classifier))))
-    return FusedConv(torch.cat(weights)[..., None, None], torch.cat(biases))
+    return FusedConv(torch.cat(weights), torch.cat(biases))

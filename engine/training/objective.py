@@ -14,7 +14,7 @@ from engine.models.weights import read_tensors
 from engine.training import separation
 from engine.training.batches import Batch
 from engine.training.recipe import Recipe
-from engine.training.reconstruction import Reconstruction
+from engine.training.reconstruction import Reconstruction, decoder_inputs
 from engine.training.teacher import imitation_loss
 
 
@@ -58,7 +58,8 @@ class Objective(nn.Module):
             if recipe.decorrelation:
                 extra += recipe.decorrelation * separation.overlap_loss(network, result, labels)
             if recipe.reconstruction_weight:
-                extra += recipe.reconstruction_weight * self.reconstruction(result.features, batch)
+                features = decoder_inputs(network, result.shared)
+                extra += recipe.reconstruction_weight * self.reconstruction(features, batch)
             logits = result.logits
         else:
             logits = network(batch["images"])

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from engine.models.ect_bofm import mean_over_cells
+from engine.models.ect_bofm import EctBofm, mean_over_cells
 from engine.models.spec import STRIDE, WINDOW
 from engine.training.targets import COLOUR_TEXTURE_SIZE
 
@@ -13,11 +13,6 @@ def _head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
         nn.ReLU(), nn.Conv2d(inputs, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, outputs, 1)
     )
-
-
-class MeanOverCells(nn.Module):
-    def forward(self, x: Tensor) -> Tensor:
-        return mean_over_cells(x)[..., None, None]
 
 
 class Gaussian(nn.Module):
@@ -35,6 +30,14 @@ class Gaussian(nn.Module):
         return mean + (self.log_variance(x) / 2).exp() * torch.randn_like(mean)
 
 
+def decoder_inputs(network: EctBofm, shared: Tensor) -> dict[str, Tensor]:
+    """Each stream's features. The colour-texture decoder wants only their mean."""
+    return {
+        name: stream.diverger(mean_over_cells(shared) if name == "cti" else shared)
+        for name, stream in network.named_streams().items()
+    }
+
+
 class Reconstruction(nn.Module):
     def __init__(
         self, streams: tuple[str, ...], width: int, hidden: int, latent: int, non_rigid: bool
@@ -44,7 +47,7 @@ class Reconstruction(nn.Module):
         self.decoders = nn.ModuleDict()
         if "cti" in streams:
             self.decoders["cti"] = nn.Sequential(
-                MeanOverCells(), Gaussian(width, hidden, COLOUR_TEXTURE_SIZE, non_rigid)
+                nn.AdaptiveAvgPool2d(1), Gaussian(width, hidden, COLOUR_TEXTURE_SIZE, non_rigid)
             )
         if "ei" in streams:
             self.decoders["ei"] = nn.Sequential(

@@ -126,3 +126,14 @@ def test_a_weights_file_with_anything_but_tensors_is_refused(tmp_path):
     for name in ("module.pt", "text.safetensors", "text.pth"):
         with pytest.raises(InputError, match="tensors-only"):
             weights.read_tensors(tmp_path / name)
+
+
+@pytest.mark.parametrize("streams", [(), ("ei",), ("cti", "ei")])
+def test_folded_streams_equal_the_papers_equations_forwards_and_backwards(streams):
+    torch.manual_seed(0)
+    network = build_network(NetworkSpec("ect-bofm", "compact", streams=streams), 7).double()
+    images = torch.randn(3, 3, 57, 49, dtype=torch.float64)
+    outputs = network(images), network.forward_head(network.forward_features(images))
+    torch.testing.assert_close(*outputs)
+    weights = list(network.parameters())
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), weights) for y in outputs))
