@@ -13,6 +13,11 @@ Window = tuple[int, int]  # row and column on the grid
 
 _offsets = np.arange(LOCAL_INPUT) - STRIDE * np.arange(GRID)[:, None]
 _COVERS = ((_offsets >= 0) & (_offsets < WINDOW)).astype(np.float32)  # (window, pixel)
+# (pixel, 5): the windows over each pixel, the last repeated where there are fewer.
+_COVERING = np.minimum(
+    _COVERS.argmax(0)[:, None] + np.arange(-(-WINDOW // STRIDE)),
+    np.minimum(np.arange(LOCAL_INPUT) // STRIDE, GRID - 1)[:, None],
+)
 
 
 def window_sums(values: Floats) -> Floats:
@@ -52,9 +57,10 @@ def mask_of(windows: Sequence[Window]) -> Mask:
 
 def pixel_order(scores: NDArray[np.floating]) -> NDArray[np.intp]:
     """(225, 225): each pixel's turn, as the windows are taken best first."""
-    turns = np.empty((LOCAL_INPUT, LOCAL_INPUT), np.int16)
-    for turn, window in reversed(list(enumerate(pick(scores, GRID * GRID, overlap=True)))):
-        turns[pixels_of(window)] = turn
+    ranks = np.argsort(-scores, axis=None, kind="stable").argsort().astype(np.int16)
+    turns = ranks.reshape(GRID, GRID)
+    for _ in "rows", "columns":
+        turns = turns[_COVERING].min(1).T
     order = np.empty(turns.size, np.intp)
     order[np.argsort(turns, axis=None, kind="stable")] = np.arange(turns.size)
     return order.reshape(turns.shape)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from engine.models.build import build_network
 from engine.models.card import Card
 from engine.models.ect_bofm import EctBofm
 from engine.models.fused import fuse
+from engine.models.incremental import IncrementalNetwork
 from engine.models.local import LocalNetwork
 from engine.models.prediction import Prediction
 from engine.store.models import StoredModel
@@ -68,6 +70,11 @@ class Classifier:
     @classmethod
     def load(cls, model: StoredModel) -> "Classifier":
         return cls(model.card, load_network(model), model.familiarity)
+
+    @cached_property
+    def incremental(self) -> IncrementalNetwork | None:
+        """A GPU is quicker at whole batches."""
+        return IncrementalNetwork(self.local) if self.local and self.device.type == "cpu" else None
 
     def tensor(self, frames: Sequence[Pixels]) -> Tensor:
         """Reduced frames as the network's input."""

@@ -66,6 +66,11 @@ class FusedConv(nn.Module):
         )
         return cls(weight, bias, conv.stride[0], conv.padding[0], relu)
 
+    def unrolled(self) -> "FusedConv":
+        """The same layer as a 1×1 kernel, for windows laid out as (row, column, channel)."""
+        weight = self.weight.permute(0, 2, 3, 1).flatten(1)[..., None, None]
+        return FusedConv(weight, self.bias, relu=self.relu)
+
     def forward(self, x: Tensor, add: Tensor | None = None, dilation: int | None = None) -> Tensor:
         """Giving a `dilation` drops the stride, for a pass over every window."""
         stride, spacing = (1, dilation if self.kernel > 1 else 1) if dilation else (self.stride, 1)

@@ -1,6 +1,7 @@
 """ECT-BoFM folded for inference: evidence for every cell, or for every pixel's window."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -36,7 +37,13 @@ class FoldedBlock(nn.Module):
         shortcut = x[..., rows, columns]
         for conv in self.inner:
             x = conv(x, dilation=dilation)
-        return self.last(x, self.projection(shortcut) if self.projection else shortcut, dilation)
+        return self.last(x, self.project(shortcut), dilation)
+
+    def project(self, shortcut: Tensor) -> Tensor:
+        return self.projection(shortcut) if self.projection else shortcut
+
+    def convs(self) -> list[FusedConv]:
+        return [*cast(Iterable[FusedConv], self.inner), self.last]
 
 
 class LocalNetwork(nn.Module):
@@ -54,11 +61,11 @@ class LocalNetwork(nn.Module):
         self.blocks = nn.ModuleList(blocks)
         self._describing_block = network.backbone.layout.describing_block
         # A run is a block with a 3×3 kernel and the 1×1 blocks after it.
-        self._runs: list[list[FoldedBlock]] = []
+        self.runs: list[list[FoldedBlock]] = []
         for block in blocks:
             if block.reach:
-                self._runs.append([])
-            self._runs[-1].append(block)
+                self.runs.append([])
+            self.runs[-1].append(block)
         self.head = _fold_head(network)
         positive = network.stream_weights().clamp_min(0).sum(2)
         self.register_buffer("stream_shares", positive / positive.sum(0).clamp_min(1e-12))
@@ -78,7 +85,7 @@ class LocalNetwork(nn.Module):
         return x, described
 
     def cells(self, features: Tensor) -> Cells:
-        return self._gate(self.head(features))
+        return self.gate(self.head(features))
 
     def logits(self, evidence: Tensor) -> Tensor:
         return evidence.mean((-2, -1)).sum(-2) + self.bias
@@ -92,7 +99,7 @@ class LocalNetwork(nn.Module):
         dilation = self.stem.stride
         if self.pooled:
             x, dilation = _max_pool(x, spacing=dilation, step=1), dilation * 2
-        for run in self._runs:
+        for run in self.runs:
             halo = run[0].reach * dilation
             height = max(STRIP_VALUES // (x.shape[3] * len(run[0].last.bias)), 1)
             strips = []
@@ -100,11 +107,11 @@ class LocalNetwork(nn.Module):
                 strip = x[:, :, top : top + height + halo]
                 for block in run:
                     strip = block(strip, dilation)
-                strips.append(self.head(strip, dilation=1) if run is self._runs[-1] else strip)
+                strips.append(self.head(strip, dilation=1) if run is self.runs[-1] else strip)
             x, dilation = torch.cat(strips, dim=2), dilation * run[0].stride
-        return self._gate(x)
+        return self.gate(x)
 
-    def _gate(self, outputs: Tensor) -> Cells:
+    def gate(self, outputs: Tensor) -> Cells:
         outputs = outputs.unflatten(1, (len(self.stream_shares), -1))
         gates = outputs[:, :, 0].sigmoid()
         return Cells(outputs[:, :, 1:] * gates[:, :, None], gates)

@@ -45,6 +45,15 @@ def test_incremental_masking_equals_a_full_pass(ect, photo, seed, fill):
     check_against_full_passes(ect.masking(photo, fill), plain_network(ect), random_masks(seed, 10))
 
 
+@pytest.mark.parametrize(("backbone", "streams"), [("bagnet33", ("cti", "ei")), ("compact", ())])
+def test_it_does_for_other_layouts_and_a_series_taken_in_parts(
+    photo, monkeypatch, backbone, streams
+):
+    monkeypatch.setattr("engine.fidelity.session.MASKS_AT_ONCE", 2)
+    model, plain = random_model(NetworkSpec("ect-bofm", backbone, streams))
+    check_against_full_passes(model.masking(photo), plain, random_masks(7, 5))
+
+
 def test_it_does_for_a_model_that_sees_only_the_centre(photo):
     model, plain = random_model(
         NetworkSpec("ect-bofm", "compact"), Preprocessing(256, None, 225, "crop")

@@ -36,8 +36,9 @@ def test_every_map_hides_the_same_area_and_its_best_windows_first(seed):
     scores, shares = rng.integers(0, [2, 5, 999][seed % 3], (25, 25)), np.sort(rng.random(4))
     masks = masks_by_area(scores, shares)
     assert [mask.sum() for mask in masks] == [round(share * 225**2) for share in shares]
-    best = mask_of(pick(scores, 7, overlap=True))
-    assert np.array_equal(masks_by_area(scores, [best.mean()])[0], best)
+    for count in (1, 7, 90):
+        best = mask_of(pick(scores, count, overlap=True))
+        assert np.array_equal(masks_by_area(scores, [best.mean()])[0], best)
 
 
 @pytest.mark.filterwarnings("ignore")
