@@ -48,12 +48,24 @@ def smoothgrad(subject: Subject, target: Target) -> Floats:
 
 def occlusion(subject: Subject, target: Target) -> Floats:
     """The mean drop in the logit over the masked windows that cover a pixel."""
+    import torch
     from captum.attr import Occlusion
 
-    attribution = Occlusion(_score(subject, target)).attribute(
-        subject.tensor,
+    from engine.models.series import Series
+
+    image, classifier = subject.tensor, subject.model.classifier
+    weights = target.weights(len(subject.model.card.classes))
+
+    def score(copies: "Tensor") -> "Tensor":  # as masks, which a local model answers much sooner
+        hidden = (torch.cat([image, copies]) != image).any(1).cpu().numpy()
+        series = Series(image, torch.zeros_like(image), hidden, chained=False)
+        logits = classifier.under_masks(series, subject.prediction.cells)[0]
+        return image.new_tensor(logits @ weights)
+
+    attribution = Occlusion(score).attribute(
+        image,
         sliding_window_shapes=(3, OCCLUSION_WINDOW, OCCLUSION_WINDOW),
         strides=(3, OCCLUSION_STRIDE, OCCLUSION_STRIDE),
-        perturbations_per_eval=subject.model.classifier.batch_size,
+        perturbations_per_eval=max(classifier.batch_size, 24),
     )
     return attribution[0, 0].cpu().numpy()

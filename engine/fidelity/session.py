@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from engine.errors import InputError
@@ -11,9 +10,7 @@ from engine.explain.heatmap import Floats, pixel_centres
 from engine.explain.subject import Subject
 from engine.fidelity.fills import fill_frame
 from engine.fidelity.windows import Mask, mask_of, sample_mask
-from engine.models.incremental import Series
-
-MASKS_AT_ONCE = 48  # a longer series shares more work, but holds more in memory
+from engine.models.series import Series
 
 
 class MaskingSession:
@@ -62,9 +59,11 @@ class MaskingSession:
 
     def masked_input(self, *masks: Mask) -> Tensor:
         """What the network is given."""
-        hidden, image = np.stack([self._on_input(mask) for mask in masks]), self.subject.tensor
-        covered = torch.from_numpy(hidden[:, None]).to(image.device, non_blocking=image.is_cuda)
-        return torch.where(covered, self._fill, image).contiguous(memory_format=torch.channels_last)
+        return self._series(masks, chained=False).later_images()
+
+    def _series(self, masks: Sequence[Mask], chained: bool) -> Series:
+        hidden = np.stack([self._on_input(mask) for mask in (self.mask, *masks)])
+        return Series(self.subject.tensor, self._fill, hidden, chained)
 
     def _on_input(self, mask: Mask) -> Mask:
         if (
@@ -76,27 +75,5 @@ class MaskingSession:
             raise InputError("A mask must be a two-dimensional boolean array.")
         return sample_mask(mask, self._positions, self._positions)
 
-    @torch.no_grad()
     def _evaluate(self, masks: Sequence[Mask], chained: bool) -> tuple[Floats, Floats]:
-        """All the logits, and the last mask's cells."""
-        if self._classifier.incremental:
-            return self._incrementally([self._on_input(mask) for mask in masks], chained)
-        size, logits = self._classifier.batch_size, []
-        for start in range(0, len(masks), size):
-            outputs = self._classifier.outputs(self.masked_input(*masks[start : start + size]))
-            logits.append(outputs.logits)
-        return torch.cat(logits).float().cpu().numpy(), outputs.cells[-1].float().cpu().numpy()
-
-    def _incrementally(self, masks: list[Mask], chained: bool) -> tuple[Floats, Floats]:
-        classifier = self._classifier
-        assert classifier.local and classifier.incremental
-        before, cells, logits = self._on_input(self.mask), torch.tensor(self.cells), []
-        for start in range(0, len(masks), MASKS_AT_ONCE):
-            hidden = np.stack([before, *masks[start : start + MASKS_AT_ONCE]])
-            series = Series(self.subject.tensor, self._fill, hidden, chained)
-            with classifier.lock:
-                found = classifier.incremental.evidence(series, cells)
-            logits.append(classifier.local.logits(found[1:]))
-            if chained:
-                before, cells = hidden[-1], found[-1]
-        return torch.cat(logits).numpy(), found[-1].numpy().copy()
+        return self._classifier.under_masks(self._series(masks, chained), self.cells)

@@ -15,6 +15,7 @@ from engine.devices import best_device
 from engine.errors import InputError
 from engine.evaluation import scope
 from engine.evaluation.exposure import fingerprint
+from engine.explain.heatmap import Floats
 from engine.models import weights
 from engine.models.build import build_network
 from engine.models.card import Card
@@ -23,7 +24,10 @@ from engine.models.fused import fuse
 from engine.models.incremental import IncrementalNetwork
 from engine.models.local import LocalNetwork
 from engine.models.prediction import Prediction
+from engine.models.series import Series
 from engine.store.models import StoredModel
+
+MASKS_AT_ONCE = 48  # up to 255; more share more work, but hold more in memory
 
 
 def as_tensor(inputs: Sequence[Pixels], preprocessing: Preprocessing) -> Tensor:
@@ -72,7 +76,7 @@ class Classifier:
         return cls(model.card, load_network(model), model.familiarity)
 
     @cached_property
-    def incremental(self) -> IncrementalNetwork | None:
+    def _incremental(self) -> IncrementalNetwork | None:
         """A GPU is quicker at whole batches."""
         return IncrementalNetwork(self.local) if self.local and self.device.type == "cpu" else None
 
@@ -109,6 +113,22 @@ class Classifier:
             weight = self.network.get_classifier().weight.flatten(1)
             cells = torch.einsum("kc,bchw->bkhw", weight, grid)[:, None]
         return Outputs(logits, self.as_grid(described).mean((2, 3)), cells, gates)
+
+    @torch.no_grad()
+    def under_masks(self, series: Series, cells: Floats) -> tuple[Floats, Floats]:
+        """Logits under each later mask, and the last one's cells. `cells` are the first's."""
+        incremental, first, logits = self._incremental, torch.tensor(cells), []
+        for part in series.parts(MASKS_AT_ONCE if incremental else self.batch_size):
+            if incremental and self.local:
+                with self.lock:
+                    found = incremental.evidence(part, first)[1:]
+                logits.append(self.local.logits(found))
+                first = found[-1] if series.chained else first
+            else:
+                outputs = self.outputs(part.later_images())
+                logits.append(outputs.logits)
+                found = outputs.cells
+        return torch.cat(logits).float().cpu().numpy(), found[-1].float().cpu().numpy().copy()
 
     def _features(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The last features, and those that scope and similarity are judged by."""

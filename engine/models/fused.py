@@ -19,6 +19,11 @@ def _use_onednn(x: Tensor) -> bool:
     return _ONEDNN and x.is_cpu and not x.requires_grad  # its kernels have no backward pass
 
 
+def _precision() -> torch.dtype:
+    """Autocast does not reach oneDNN's own operators."""
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
+
+
 class _PackedWeights:
     """A layer's weights in the layout that oneDNN wants for each shape of input.
 
@@ -75,22 +80,25 @@ class FusedConv(nn.Module):
         """Giving a `dilation` drops the stride, for a pass over every window."""
         stride, spacing = (1, dilation if self.kernel > 1 else 1) if dilation else (self.stride, 1)
         if not _use_onednn(x):
+            if self.kernel == 1 and x.is_cpu:
+                spacing = 2  # changes nothing, but keeps a single thread's work from going to MKL
             out = F.conv2d(x, self.weight, self.bias, stride, self.padding, spacing)
             out = out if add is None else out + add
             return out.relu() if self.relu else out
-        x = x.contiguous(memory_format=torch.channels_last)
+        dtype = _precision()
+        x = x.to(dtype).contiguous(memory_format=torch.channels_last)
         geometry = ([self.padding] * 2, [stride] * 2, [spacing] * 2, 1)
         reorder = torch.ops.mkldnn._reorder_convolution_weight
-        shape = x.shape, stride, spacing
-        weight = self._packed.get(shape, lambda: reorder(self.weight, *geometry, list(x.shape)))
-        convolve = torch.ops.mkldnn._convolution_pointwise
+        weight = self._packed.get(
+            (x.shape, stride, spacing, dtype),
+            lambda: reorder(self.weight.to(dtype), *geometry, list(x.shape)),
+        )
+        convolve, bias = torch.ops.mkldnn._convolution_pointwise, self.bias.to(dtype)
         if add is None:
-            return convolve(
-                x, weight, self.bias, *geometry, "relu" if self.relu else "none", [], ""
-            )
-        add = add.contiguous(memory_format=torch.channels_last)
+            return convolve(x, weight, bias, *geometry, "relu" if self.relu else "none", [], "")
+        add = add.to(dtype).contiguous(memory_format=torch.channels_last)
         after = "relu" if self.relu else None
-        return convolve.binary(x, add, weight, self.bias, *geometry, "add", None, after, [], None)
+        return convolve.binary(x, add, weight, bias, *geometry, "add", None, after, [], None)
 
 
 class FusedLinear(nn.Module):
@@ -104,9 +112,11 @@ class FusedLinear(nn.Module):
             out = F.linear(x, self.weight, self.bias)
             return F.gelu(out) if self.gelu else out
         rows, reorder = x.numel() // x.shape[-1], torch.ops.mkldnn._reorder_linear_weight
-        weight = self._packed.get(rows, lambda: reorder(self.weight, rows))
+        dtype = _precision()
+        weight = self._packed.get((rows, dtype), lambda: reorder(self.weight.to(dtype), rows))
         after: tuple[Any, ...] = ("gelu", [], "none") if self.gelu else ("none", [], "")
-        return torch.ops.mkldnn._linear_pointwise(x, weight, self.bias, *after)
+        bias = None if self.bias is None else self.bias.to(dtype)
+        return torch.ops.mkldnn._linear_pointwise(x.to(dtype), weight, bias, *after)
 
 
 def fused_shortcut(block: Any) -> FusedConv | None:
@@ -142,6 +152,8 @@ def fuse(network: Any, timm_name: str) -> None:
             for i, block in enumerate(stage):
                 stage[i] = FusedBottleneck(block)
     for parent in list(network.modules()):
+        if type(parent).__name__ == "WindowAttention":
+            parent.fused_attn = True
         for name, child in parent.named_children():
             if type(child) is nn.Linear and child.weight.numel() >= _SMALLEST_FUSED_LINEAR:
                 activation = getattr(parent, "act", None)

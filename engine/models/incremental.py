@@ -1,7 +1,7 @@
 """A local network on a series of images that differ a little, computing each value once.
 
-A place in a layer has a *version* in each image: the image in which what it sees last changed,
-or 0. A *key* is a flat index into (image, row, column), and names a value by its version.
+A place in a layer has the latest version of the pixels that it sees.
+A *key* is a flat index into (image, row, column), and names a value by its version.
 Starting from the changed cells, each layer asks the one below for the distinct keys that it reads.
 """
 
@@ -17,40 +17,11 @@ from torch import Tensor
 
 from engine.models.fused import FusedConv
 from engine.models.local import FoldedBlock, LocalNetwork
+from engine.models.series import Lines, Series, Versions
 
-Versions = NDArray[np.uint8]  # (image, rows, columns)
 Keys = NDArray[np.intp]
-Lines = NDArray[np.float32]  # (image, row, column × colour)
 
 LOT_ROWS = 1024  # that go through a layer together
-
-
-@dataclass(frozen=True)
-class Series:
-    """One image under at most 256 masks."""
-
-    image: Tensor  # (1, 3, rows, columns), as is the fill
-    fill: Tensor
-    hidden: NDArray[np.bool_]  # (image, rows, columns)
-    chained: bool  # each mask is like the one before it; otherwise, like the first
-
-    def versions(self) -> Versions:
-        versions = np.zeros(self.hidden.shape, np.uint8)
-        for step in range(1, len(versions)):
-            origin = step - 1 if self.chained else 0
-            changed = (self.hidden[step] != self.hidden[origin]).view(np.uint8)
-            np.maximum(versions[origin], changed * step, out=versions[step])
-        return versions
-
-    def lines(self) -> Lines:
-        # With a pixel as one item, whole stretches are copied at once.
-        image, fill = (
-            np.ascontiguousarray(each.permute(0, 2, 3, 1).numpy()).view("V12")[..., 0]
-            for each in (self.image, self.fill)
-        )
-        blended = image.repeat(len(self.hidden), axis=0)
-        np.copyto(blended, fill, where=self.hidden)
-        return blended.view(np.float32)
 
 
 @dataclass(frozen=True)

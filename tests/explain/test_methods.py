@@ -13,7 +13,8 @@ from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 import engine
 from engine.explain import attributions, cam, methods
 from engine.explain.heatmap import Target
-from tests.support import plain_network
+from engine.models.spec import NetworkSpec
+from tests.support import plain_network, random_model
 
 TINY = {
     "cnn": ("test_resnet", lambda n: n.layer4, lambda n: n.layer3, None),
@@ -105,6 +106,16 @@ def test_attributions_equal_captums_on_the_plain_network(brought, photo, kind):
         values = values[0].detach().numpy()
         ours = model.explain(photo, name, "NV").values
         assert np.linalg.norm(ours - values) < 2e-3 * np.linalg.norm(values), name
+
+
+def test_a_local_models_occlusion_equals_captums_whole_passes(photo):
+    model, network = random_model(NetworkSpec("ect-bofm", "compact"))
+    expected = captum.attr.Occlusion(network).attribute(
+        model.subject(photo).tensor.cpu(), (3, 33, 33), (3, 16, 16), target=1
+    )
+    np.testing.assert_allclose(
+        model.explain(photo, "occlusion", "NV").values, expected[0, 0], atol=1e-5
+    )
 
 
 def test_every_method_that_claims_to_fit_does(ect, photo):

@@ -13,6 +13,7 @@ from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from quantus.functions.similarity_func import correlation_spearman
 
 from engine.data.phantoms import phantom
+from engine.devices import best_device, has_fast_bfloat16
 from engine.explain.heatmap import Heatmap
 from engine.fidelity.artefacts import ARTEFACTS, with_artefact
 from engine.fidelity.similarity import rank_correlation
@@ -90,7 +91,7 @@ def test_each_stored_point_is_the_masking_that_it_names(cast, photo):
         scores = viewing.scores(few.guides[("evidence", "random")[guide]], target)
         session = few.models["judge"].masking(photo, design.fills[fill])
         session.apply(masks_by_area(scores, [design.areas[area]])[0] ^ bool(keep))
-        tolerance = 0.05 if torch.cuda.is_available() else 1e-4
+        tolerance = 0.05 if has_fast_bfloat16(best_device()) else 1e-4
         found = curves[fill, guide, keep, area, 1]
         assert found == pytest.approx(session.probabilities[target], abs=tolerance)
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from engine.devices import has_fast_bfloat16
 from engine.explain.subject import Subject
 from engine.fidelity.fills import FILLS
 from engine.fidelity.session import MaskingSession
@@ -58,7 +59,8 @@ def _verdicts(subject: Subject, fill: str, masks: list[Mask]) -> NDArray[np.floa
     session, edits = MaskingSession(subject, fill), [mask.any() for mask in masks]
     logits = np.tile(subject.prediction.logits, (len(masks), 1))
     # A study makes half a million of these passes with each judge.
-    with torch.autocast("cuda", torch.bfloat16, enabled=subject.tensor.is_cuda):
+    device = subject.tensor.device
+    with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
         logits[edits] = session.along([mask for mask in masks if mask.any()])
     probabilities = subject.model.card.calibration.probabilities(logits)
     answers = logits.argmax(1), probabilities[:, subject.prediction.predicted]
