@@ -72,15 +72,19 @@ def ablate(
         variant.name: [_scored(folder(variant, seed), variant, dataset) for seed in range(seeds)]
         for variant in (*rows, *splits)
     }
-    training = StoredModel(folder(baseline, 0)).card.training
+    made = [StoredModel(piece.parents[1]).card.training for piece in pieces]
+
+    def every(fact: str) -> str:
+        return "; ".join(dict.fromkeys(run[fact] for run in made if run[fact]))
+
     results = {
         "paper": whole.paper,
         "table": whole.table,
         "dataset": Path(data).absolute().name,
         "seeds": seeds,
-        "recipe": training["recipe"],
-        "hardware": training["hardware"],
-        "commit": training["commit"],
+        "recipe": made[0]["recipe"],
+        "hardware": every("hardware"),
+        "commit": every("commit"),
         "variants": summary.compare(rows, runs),
         "split_ratio": SPLIT_RATIO,
         "splits": summary.compare(splits, runs) if splits else [],

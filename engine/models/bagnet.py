@@ -114,8 +114,10 @@ class GlobalFusion(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         tokens = x.flatten(2).mT  # (batch, cells, width)
         if self.kind == "transformer":
-            return self.mixer(tokens).mT.reshape(x.shape)
-        return x + self.mixer(self.norm(tokens).mT).reshape(x.shape)
+            tokens = self.mixer(tokens)
+        else:
+            tokens = tokens + self.mixer(self.norm(tokens).mT).mT.contiguous()
+        return tokens.mT.reshape(x.shape)
 
 
 class BagNet(nn.Module):
