@@ -39,13 +39,13 @@ def precision(scratch: str) -> Iterator[Row]:
 
     def in_bfloat16(image: torch.Tensor) -> torch.Tensor:
         with torch.autocast("cpu", torch.bfloat16):
-            return plain.evidence(plain.run(image))
+            return classifier.outputs(image).cells.cpu()
 
     rounded = _in_int8(copy.deepcopy(plain), inputs)
     variants = {
         "fp32-folded": lambda image: classifier.outputs(image).cells.cpu(),
         "fp32-compiled": torch.compile(lambda image: plain.evidence(plain.run(image))),
-        "bf16": in_bfloat16,
+        "bf16-folded": in_bfloat16,
         "int8": lambda image: rounded.evidence(rounded.run(image)),
     }
     for name, cells in variants.items():
