@@ -27,7 +27,9 @@ class Gaussian(nn.Module):
         mean = self.mean(x)
         if self.log_variance is None:
             return mean
-        return mean + (self.log_variance(x) / 2).exp() * torch.randn_like(mean)
+        # A CPU draws ten times as fast into a contiguous tensor.
+        noise = torch.randn(mean.permute(0, 2, 3, 1).shape, device=x.device).permute(0, 3, 1, 2)
+        return mean + (self.log_variance(x) / 2).exp() * noise.to(mean.dtype)
 
 
 def decoder_inputs(network: EctBofm, shared: Tensor) -> dict[str, Tensor]:
@@ -75,10 +77,9 @@ class WindowPainter(nn.ConvTranspose2d):
 
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         # One output channel starves the CPU's kernels. Painting 8×8 tiles as 64 channels of
-        # an ordinary 5×5 convolution gives the same result several times faster.
-        tiles = -(-WINDOW // STRIDE)
-        spare = tiles * STRIDE - WINDOW
+        # a 5×5 kernel at stride 1 gives the same result several times faster.
+        spare = -WINDOW % STRIDE
         kernel = F.pixel_unshuffle(F.pad(self.weight, (0, spare, 0, spare)), STRIDE)
-        painted = F.conv2d(input, kernel.transpose(0, 1).flip(2, 3), padding=tiles - 1)
+        painted = F.conv_transpose2d(input, kernel)
         assert self.bias is not None
         return F.pixel_shuffle(painted, STRIDE)[..., :-spare, :-spare] + self.bias
