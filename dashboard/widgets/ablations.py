@@ -37,10 +37,7 @@ def draw() -> None:
         st.subheader("What splitting by image adds")
         table(tables.measured(results["splits"]).iloc[:, :-2], f"{name}-splits")
         table(tables.differences(results["splits"]), f"{name}-split-differences")
-        st.caption(
-            f"The baseline, split {results['split_ratio']} and measured on its own test part."
-            " The two parts hold different images, so this interval is not paired."
-        )
+        st.caption(tables.splitting(results))
     _one_variant(results, name)
 
 

@@ -30,6 +30,13 @@ def noise(results: dict[str, Any]) -> str:
     )
 
 
+def splitting(results: dict[str, Any]) -> str:
+    return (
+        f"The baseline, split {results['split_ratio']} and measured on its own test part."
+        " The two parts hold different images, so this interval is not paired."
+    )
+
+
 def measured(rows: Rows) -> pd.DataFrame:
     return pd.DataFrame(
         {"Variant": row["title"]}

@@ -53,10 +53,15 @@ def ablation(results: dict[str, Any]) -> None:
     from engine.ablation import tables
 
     print(tables.protocol(results), end="\n\n")
-    for rows in filter(None, (results["variants"], results["splits"])):
+    for rows, caption in (
+        (results["variants"], tables.noise(results)),
+        (results["splits"], tables.splitting(results)),
+    ):
         for frame in (tables.measured(rows), tables.differences(rows)):
-            table(list(frame.columns), frame.to_numpy().tolist())
-    print(tables.noise(results))
+            if len(frame):
+                table(list(frame.columns), frame.to_numpy().tolist())
+        if len(rows) > 1:
+            print(caption, end="\n\n")
 
 
 def fidelity(results: dict[str, Any]) -> None:

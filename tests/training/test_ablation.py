@@ -58,7 +58,10 @@ def test_a_grid_runs_resumes_and_refuses_other_settings(tmp_path):
 
     command = ["ablate", "ect-bofm", "--data", data, "--out", out, "--seeds", 1, "--no-pretrained"]
     command += ["--batch-size", 6, "--variant", "mlpfusion", "--epochs"]
-    assert "Minus Backbone alone" in run(*command, 0.5).stdout
+    printed = run(*command, 0.5, "--variant", "splits").stdout
+    variants, splits = printed.split("Split by lesion", 1)
+    assert "Minus Backbone alone" in variants and "are paired" in variants
+    assert "is not paired" in splits and "are paired" not in splits
     assert "holds a study with other recipe" in run(*command, 1).stderr
     with pytest.raises(engine.InputError, match="no variant 'both!'"):
         engine.ablate("ect-bofm", data, out, variants=["both!"], **options)
