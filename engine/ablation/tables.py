@@ -11,11 +11,12 @@ Rows = list[dict[str, Any]]
 
 
 def protocol(results: dict[str, Any]) -> str:
-    recipe, seeds = results["recipe"], results["seeds"]
+    recipe, seeds, epochs = results["recipe"], results["seeds"], results["recipe"]["epochs"]
     ours, theirs = len(results["variants"]), len(published_table(results).read())
     return (
-        f"Measured here: the {recipe['network']['backbone']} backbone, {recipe['epochs']:g}"
-        f" epochs, {seeds} seed{'s' * (seeds > 1)}, on {results['variants'][0]['images']:,} test"
+        f"Measured here: the {recipe['network']['backbone']} backbone, {epochs:g}"
+        f" epoch{'s' * (epochs != 1)} in batches of {recipe['batch_size']},"
+        f" {seeds} seed{'s' * (seeds > 1)}, on {results['variants'][0]['images']:,} test"
         f" images of {results['dataset']} whose lesions no variant has met."
         f" {ours} of the paper's {theirs} variants were run."
     )

@@ -52,3 +52,7 @@ def test_ablations_stand_beside_the_published_ones(clinic, visit):
     assert table["Accuracy %, published"][0] == 85.31
     visitor.choose("Variant", "Backbone + CTI")
     assert visitor.settings["variant"] == "cti"
+    visitor.choose("Grid", "malafformer")
+    visitor.sees("4 of the paper's 4 variants")
+    visitor.choose("Variant", "Swin + LAF")
+    visitor.sees("As published for Swin-B + LAF")
