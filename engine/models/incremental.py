@@ -109,10 +109,12 @@ class IncrementalNetwork:
                 below = partial(self._run, run, below, reading)
             found = local.gate(_as_column(below(changed).contiguous())).evidence[0, ..., 0]
             table = torch.cat([table, found.permute(2, 0, 1)])
+        # The table has a row for each place that is its own key, in their order.
         cells = table[torch.from_numpy(own.cumsum()[keys] - 1)]
         return cells.unflatten(0, versions.shape).permute(0, 3, 4, 1, 2)
 
     def _stem(self, lines: Lines, readings: list[_Reading], keys: Keys) -> Tensor:
+        """(key, width) outputs of the stem, pooled if it is."""
         stem, *pooling = readings
         if pooling:
             keys, taps = pooling[0].needs(keys)
@@ -132,6 +134,7 @@ class IncrementalNetwork:
         readings: list[_Reading],
         keys: Keys,
     ) -> Tensor:
+        """(key, width) outputs of a run of blocks, or of the head after the last run."""
         first, *pointwise = blocks
         needed, taps = keys, list[Keys]()
         for reading in reversed(readings):

@@ -28,12 +28,9 @@ class Series:
             yield replace(self, hidden=np.stack([origin, *self.hidden[start : start + size]]))
 
     def later_images(self) -> Tensor:
-        device = self.image.device
-        covered = torch.from_numpy(self.hidden[1:, None]).to(
-            device, non_blocking=self.image.is_cuda
-        )
-        blended = torch.where(covered, self.fill, self.image)
-        return blended.contiguous(memory_format=torch.channels_last)
+        image, hidden = self.image, torch.from_numpy(self.hidden[1:, None])
+        covered = hidden.to(image.device, non_blocking=image.is_cuda)
+        return torch.where(covered, self.fill, image).contiguous(memory_format=torch.channels_last)
 
     def versions(self) -> Versions:
         """The image in which each pixel last changed, or 0."""
