@@ -49,7 +49,7 @@ def test_ablations_stand_beside_the_published_ones(clinic, visit):
     assert list(table["Accuracy %, ours"]) == [
         round(100 * r["overall"]["accuracy"][0], 2) for r in rows
     ]
-    assert table["Accuracy %, published"][0] == 85.31
+    assert len(table) == 9 and table["Accuracy %, published"][0] == 85.31
     visitor.choose("Variant", "Backbone + CTI")
     assert visitor.settings["variant"] == "cti"
     visitor.choose("Grid", "malafformer")
