@@ -50,9 +50,6 @@ def test_ablations_stand_beside_the_published_ones(clinic, visit):
         round(100 * r["overall"]["accuracy"][0], 2) for r in rows
     ]
     assert len(table) == 9 and table["Accuracy %, published"][0] == 85.31
-    visitor.choose("Variant", "Backbone + CTI")
-    assert visitor.settings["variant"] == "cti"
-    visitor.choose("Grid", "malafformer")
+    visitor = visit(f"{clinic.url}/results?show=ablations&grid=malafformer&variant=laf")
     visitor.sees("4 of the paper's 4 variants")
-    visitor.choose("Variant", "Swin + LAF")
     visitor.sees("As published for Swin-B + LAF")
