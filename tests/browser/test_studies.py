@@ -43,7 +43,8 @@ def test_a_users_study_leads_to_its_cases_unless_blind(clinic, visit, tmp_path, 
 
 def test_ablations_stand_beside_the_published_ones(clinic, visit):
     visitor = visit(f"{clinic.url}/results?show=ablations")
-    assert "within noise" in visitor.text() and "The protocols differ" in visitor.text()
+    for expected in ("within noise", "The protocols differ", "is not paired"):
+        visitor.sees(expected)
     table = pd.read_csv(visitor.download(visitor.page.get_by_role("button", name="CSV").nth(2)))
     rows = studies.read(SHIPPED / "studies" / "ablation" / "ect-bofm")["variants"]
     assert list(table["Accuracy %, ours"]) == [
