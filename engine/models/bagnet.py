@@ -6,7 +6,6 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from engine.models.spec import GRID, Fusion
 
@@ -73,6 +72,7 @@ class Block(nn.Module):
             projection = nn.Conv2d(inputs, outputs, 1, bias=False)
             self.downsample = nn.Sequential(projection, nn.BatchNorm2d(outputs))
         self.depth, self.stride = len(kernels), stride
+        self.reach = sum(kernel - 1 for kernel in kernels)
         self.shortcut_offset = sum(k // 2 for k in kernels) if layout.centred_shortcut else 0
 
     def pairs(self) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
@@ -83,17 +83,17 @@ class Block(nn.Module):
         out = x
         for i, (conv, norm) in enumerate(self.pairs()):
             out = norm(conv(out.relu_() if i else out))
-        shortcut = self._under(out, x)
+        shortcut = cells_under(x, self.shortcut_offset, self.reach, self.stride)
         return out.add_(self.downsample(shortcut) if self.downsample else shortcut).relu_()
 
-    def _under(self, out: Tensor, x: Tensor) -> Tensor:
-        """The input's cell for each output cell. A slice's gradient would not be channels last."""
-        if out.shape[-2:] == x.shape[-2:]:
-            return x
-        start, step = self.shortcut_offset, self.stride
-        right, bottom = (start + (out.shape[i] - 1) * step + 1 - x.shape[i] for i in (-1, -2))
-        inner = F.pad(x, (-start, right, -start, bottom))
-        return F.avg_pool2d(inner, 1, step) if step > 1 else inner
+
+def cells_under(x: Tensor, start: int, lost: int, step: int) -> Tensor:
+    """The input's cell for each output cell of a block whose kernels lose `lost` cells a side."""
+    if not lost and step == 1:
+        return x
+    # Sliced as (batch, row, column, channel), its gradient stays channels last.
+    rows, columns = (slice(start, start + side - lost, step) for side in x.shape[2:])
+    return x.permute(0, 2, 3, 1)[:, rows, columns].permute(0, 3, 1, 2)
 
 
 class GlobalFusion(nn.Module):

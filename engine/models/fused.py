@@ -83,8 +83,8 @@ class FusedConv(nn.Module):
             if self.kernel == 1 and x.is_cpu:
                 spacing = 2  # changes nothing, but keeps a single thread's work from going to MKL
             out = F.conv2d(x, self.weight, self.bias, stride, self.padding, spacing)
-            out = out if add is None else out + add
-            return out.relu() if self.relu else out
+            out = out if add is None else out.add_(add)
+            return out.relu_() if self.relu else out
         dtype = _precision()
         x = x.to(dtype).contiguous(memory_format=torch.channels_last)
         geometry = ([self.padding] * 2, [stride] * 2, [spacing] * 2, 1)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from engine.models.bagnet import BagNet, Block
+from engine.models.bagnet import BagNet, Block, cells_under
 from engine.models.ect_bofm import EctBofm, GatedStream
 from engine.models.fused import FusedConv, fused_shortcut
 from engine.models.spec import WINDOW
@@ -26,15 +26,12 @@ class FoldedBlock(nn.Module):
         convs = [FusedConv.of(conv, norm, relu=True) for conv, norm in block.pairs()]
         self.inner, self.last = nn.ModuleList(convs[:-1]), convs[-1]
         self.projection = fused_shortcut(block)
-        self.stride, self.offset = block.stride, block.shortcut_offset
-        self.reach = sum(conv.kernel - 1 for conv in convs)
+        self.stride, self.offset, self.reach = block.stride, block.shortcut_offset, block.reach
 
     def forward(self, x: Tensor, dilation: int | None = None) -> Tensor:
         # No 3×3 kernel follows a block's strided one, so a block needs one dilation.
         spacing, step = (dilation, 1) if dilation else (1, self.stride)
-        start, lost = self.offset * spacing, self.reach * spacing
-        rows, columns = (slice(start, start + side - lost, step) for side in x.shape[2:])
-        shortcut = x[..., rows, columns]
+        shortcut = cells_under(x, self.offset * spacing, self.reach * spacing, step)
         for conv in self.inner:
             x = conv(x, dilation=dilation)
         return self.last(x, self.project(shortcut), dilation)
@@ -118,7 +115,9 @@ class LocalNetwork(nn.Module):
 
 
 def _max_pool(x: Tensor, spacing: int, step: int) -> Tensor:
-    """2×2, without the indices that torch's pooling also computes."""
+    """2×2. Torch's pooling also computes indices, which only a gradient needs."""
+    if x.requires_grad:
+        return F.max_pool2d(x, 2, step, dilation=spacing)
     x = torch.maximum(x[:, :, :-spacing:step], x[:, :, spacing::step])
     return torch.maximum(x[..., :-spacing:step], x[..., spacing::step])
 
