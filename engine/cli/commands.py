@@ -146,6 +146,7 @@ def fidelity(
     images: Annotated[int, Option(min=1, help="At most this many, classes in turn.")] = 500,
     test: Annotated[list[str] | None, Option(help="Only this test. May be repeated.")] = None,
     quick: Annotated[bool, Option("--quick", help="Fewer maps and fills, for a CPU.")] = False,
+    area: Annotated[list[float] | None, Option(help="Percent to mask. May be repeated.")] = None,
     epochs: Annotated[float, Option(help="For the two tests that train.")] = 2,
     pretrained: Annotated[bool, Option(help="Start key regions from ImageNet weights.")] = True,
 ) -> None:
@@ -159,6 +160,7 @@ def fidelity(
         images=images,
         tests=test or (),
         quick=quick,
+        areas=area or (),
         epochs=epochs,
         pretrained=pretrained,
         track=track,

@@ -12,6 +12,7 @@ from engine.data import labels
 from engine.data.dataset import Dataset
 from engine.data.phantoms import SYNTHETIC
 from engine.errors import InputError
+from engine.evaluation.metrics import Labels
 from engine.explain.subject import Subject
 from engine.model import Model
 from engine.progress import Track, silent
@@ -37,8 +38,12 @@ class Scored:
         return Scored(self.cases[keep], self.probabilities[keep.to_numpy()], self.classes)
 
     @property
-    def truth(self) -> NDArray[np.int64]:
-        return pd.Index(self.classes).get_indexer(self.cases["truth"]).astype(np.int64)
+    def truth(self) -> Labels:
+        return class_numbers(self.cases["truth"], self.classes)
+
+
+def class_numbers(names: pd.Series | tuple[str, ...], classes: tuple[str, ...]) -> Labels:
+    return pd.Index(classes).get_indexer(names).astype(np.int64)
 
 
 def subjects(

@@ -45,6 +45,7 @@ def study_fidelity(
     images: int = 500,
     tests: Sequence[str] = (),
     quick: bool = False,
+    areas: Sequence[float] = (),
     epochs: float = 2,
     pretrained: bool = True,
     track: Track = silent,
@@ -52,12 +53,16 @@ def study_fidelity(
     """Run some or all of TESTS, or carry on. The results hold every test finished in `out`.
 
     `quick` makes masking and the sanity checks light enough for a CPU.
+    `areas` are the percentages of the frame at which deletion and insertion are measured.
     `epochs` and `pretrained` are for the two tests that train.
     """
     if unknown := [name for name in tests if name not in TESTS]:
         raise InputError(f"There is no test {unknown[0]!r}. Choose {', '.join(TESTS)}.")
     if images < 1 or not 0 < epochs < math.inf:
         raise InputError("The images and the epochs must be above zero.")
+    if not all(1 <= area <= 99 for area in areas):
+        raise InputError("An area is a percentage of the frame, from 1 to 99.")
+    shares = tuple(sorted({area / 100 for area in areas}))
     cast = Cast(
         {"model": load_model(model), "rival": load_model(rival), "judge": load_model(judge)}
     )
@@ -73,9 +78,11 @@ def study_fidelity(
         "data": dataset.key,
     }
     settings |= {"images": [list(sample.cases["digest"]) for sample in (tested, outlined)]}
-    studies.claim(out, settings | {"budget": [epochs, pretrained], "revision": REVISION})
+    settings |= {"areas": shares or None, "budget": [epochs, pretrained], "revision": REVISION}
+    studies.claim(out, settings)
 
-    study = Study(cast, dataset, tested, outlined, out / "pieces", epochs, pretrained, track)
+    folder = out / "pieces"
+    study = Study(cast, dataset, tested, outlined, folder, epochs, pretrained, track, shares)
     obstacles = {
         "streams": "" if "cti" in cast.guides else f"{model} does not have two local streams",
         "shortcuts": "" if len(outlined.cases) else "no image left out of training has a mask",

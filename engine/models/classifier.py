@@ -119,10 +119,10 @@ class Classifier:
         """Logits under each later mask, and the last one's cells. `cells` are the first's."""
         incremental, first, logits = self._incremental, torch.tensor(cells), []
         for part in series.parts(MASKS_AT_ONCE if incremental else self.batch_size):
-            if incremental and self.local:
+            if incremental:
                 with self.lock:
                     found = incremental.evidence(part, first)[1:]
-                logits.append(self.local.logits(found))
+                logits.append(incremental.local.logits(found))
                 first = found[-1] if series.chained else first
             else:
                 outputs = self.outputs(part.later_images())

@@ -82,14 +82,14 @@ def _gather(values: Tensor, taps: Keys) -> Tensor:
 
 class IncrementalNetwork:
     def __init__(self, local: LocalNetwork) -> None:
-        self._local = local
+        self.local = local
         spatial = [local.stem, *(conv for first, *_ in local.runs for conv in first.convs())]
         self._unrolled = {conv: conv.unrolled() for conv in spatial}
 
     @torch.no_grad()
     def evidence(self, series: Series, first: Tensor) -> Tensor:
         """(image, stream, class, rows, columns), given the `first` image's."""
-        local, versions = self._local, series.versions()
+        local, versions = self.local, series.versions()
         front = [(local.stem.kernel, local.stem.stride)] + [(2, 2)] * local.pooled
         stages = [front, *([(c.kernel, c.stride) for c in run[0].convs()] for run in local.runs)]
         readings: list[list[_Reading]] = []
@@ -121,7 +121,7 @@ class IncrementalNetwork:
             values = self._stem(lines, [stem], keys)
             return reduce(torch.maximum, (values.index_select(0, i) for i in torch.tensor(taps).T))
         windows = sliding_window_view(lines, (stem.kernel, 3 * stem.kernel), (1, 2))[:, :, ::3]
-        conv = self._unrolled[self._local.stem]
+        conv = self._unrolled[self.local.stem]
         return _in_lots(
             lambda *corners: conv(_as_column(torch.from_numpy(windows[corners]))),
             *stem.corners(keys),
@@ -157,6 +157,6 @@ class IncrementalNetwork:
             x = self._unrolled[first.last](_gather(values, lot), shortcut)
             for block in pointwise:
                 x = block(x)
-            return self._local.head(x) if blocks is self._local.runs[-1] else x
+            return self.local.head(x) if blocks is self.local.runs[-1] else x
 
         return _in_lots(rest, taps[-1], np.searchsorted(needed, shortcuts))

@@ -74,7 +74,7 @@ def test_shares_and_likeness_equal_quantus():
 def test_each_stored_point_is_the_masking_that_it_names(cast, photo):
     few, design = (
         Cast(dict.fromkeys(cast.models, cast.models["model"])),
-        replace(masking.FULL, by_area=("random",), by_patches=()),
+        replace(masking.FULL, by_area=("cam", "random"), by_patches=()),
     )
     viewing = Viewing(few, photo)
     curves, target = (
@@ -83,12 +83,13 @@ def test_each_stored_point_is_the_masking_that_it_names(cast, photo):
     )
     for fill, guide, keep, area in [
         (0, 0, 0, 0),
-        (1, 1, 1, 0),
+        (1, 2, 1, 0),
         (2, 0, 0, 7),
-        (3, 1, 1, 3),
+        (3, 2, 1, 3),
         (1, 0, 0, 2),
+        (2, 1, 1, 4),  # CAM repeats the evidence map's masks
     ]:
-        scores = viewing.scores(few.guides[("evidence", "random")[guide]], target)
+        scores = viewing.scores(few.guides[("evidence", "cam", "random")[guide]], target)
         session = few.models["judge"].masking(photo, design.fills[fill])
         session.apply(masks_by_area(scores, [design.areas[area]])[0] ^ bool(keep))
         tolerance = 0.05 if has_fast_bfloat16(best_device()) else 1e-4

@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 
@@ -17,8 +18,7 @@ from tests.support import ROOT, run
 @pytest.fixture
 def brief(monkeypatch):
     """The same code, with fewer steps of each kind."""
-    design = replace(masking.FULL, patches=(0, 2), areas=(0.0, 0.3, 1.0), fills=("mean",))
-    monkeypatch.setattr(masking, "FULL", design)
+    monkeypatch.setattr(masking, "FULL", replace(masking.FULL, patches=(0, 2), fills=("mean",)))
     monkeypatch.setattr(sanity, "RANDOMISED", (1.0,))
     monkeypatch.setattr(planted, "TRAINING_IMAGES", 16)
     monkeypatch.setattr(attributions, "INTEGRATION_STEPS", 2)
@@ -31,7 +31,8 @@ def brief(monkeypatch):
 
 
 def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
-    out, options = tmp_path / "mine", {"images": 2, "epochs": 0.5, "pretrained": False}
+    out = tmp_path / "mine"
+    options = {"images": 2, "areas": [30], "epochs": 0.5, "pretrained": False}
     first = engine.study_fidelity(
         dataset, out, tests=["masking", "shortcuts"], quick=True, **options
     )
@@ -43,6 +44,7 @@ def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
     assert piece.stat().st_mtime_ns == written and len(results["tests"]) == 6
     assert results["tests"]["shortcuts"] == first["tests"]["shortcuts"]
 
+    assert results["tests"]["masking"]["shares"] == [0, 0.3, 1]
     scores = scorecard.scores(results)
     assert list(scores) == list(scorecard.COLUMNS) and len(results["guides"]) == 16
     # What knows nothing of the model is unmoved by its weights, and random is its own reference.
@@ -63,6 +65,8 @@ def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
     assert engine.study_fidelity(dataset, out, quick=True, **options) == results  # full ones stay
     with pytest.raises(engine.InputError, match="other images"):
         engine.study_fidelity(dataset, out, **options | {"images": 3})
+    with pytest.raises(engine.InputError, match="other areas"):
+        engine.study_fidelity(dataset, out, **options | {"areas": ()})
 
 
 def test_a_renamed_training_image_is_never_studied(real, tmp_path):
@@ -78,6 +82,15 @@ def test_the_command(dataset, tmp_path):
     assert "evidence maps correlate at" in run(*command, "streams").stdout
     assert "no test 'stream'" in run(*command, "stream").stderr
     assert "another model" in run(*command, "streams", "--judge", "ect-bofm").stderr
+    assert "a percentage" in run(*command, "masking", "--area", 0.1).stderr
+
+
+def test_a_study_from_before_areas_could_be_chosen_resumes(dataset, tmp_path):
+    first = engine.study_fidelity(dataset, tmp_path, images=1, tests=["streams"])
+    settings = json.loads((tmp_path / studies.SETTINGS).read_text())
+    del settings["areas"]
+    (tmp_path / studies.SETTINGS).write_text(json.dumps(settings))
+    assert engine.study_fidelity(dataset, tmp_path, images=1, tests=["streams"]) == first
 
 
 @pytest.mark.parametrize("name", ["results.json", "cases.parquet", "settings.json"])

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from engine.data.dataset import Dataset
 from engine.data.preprocessing import Pixels
 from engine.devices import best_device
+from engine.evaluation.predictions import class_numbers
 from engine.explain import methods
 from engine.explain.heatmap import Target, pixel_centres
 from engine.explain.subject import Subject
@@ -120,7 +120,7 @@ class KeyRegions:
         )
         trainer.run(self.track)
         predicted = trainer.logits(frames[second:]).argmax(1).numpy()
-        classes = pd.Index(self.cast.classes).get_indexer(data.classes)
+        classes = class_numbers(data.classes, self.cast.classes)
         shutil.rmtree(folder)
         return {"predicted": classes[predicted], "kept": kept}
 

@@ -56,12 +56,15 @@ def _guides(cast: Cast, names: tuple[str, ...] | None) -> list[Guide]:
 
 def _verdicts(subject: Subject, fill: str, masks: list[Mask]) -> NDArray[np.float32]:
     """(mask, 2): the likeliest class, and the probability of the unmasked image's class."""
-    session, edits = MaskingSession(subject, fill), [mask.any() for mask in masks]
-    logits = np.tile(subject.prediction.logits, (len(masks), 1))
-    # A study makes half a million of these passes with each judge.
+    # Several methods rank the windows alike, so each distinct mask is judged once.
+    keys = [np.packbits(mask).tobytes() for mask in masks]
+    distinct = {key: mask for key, mask in zip(keys, masks, strict=True) if mask.any()}
     device = subject.tensor.device
+    # A study makes some 300,000 of these passes with each judge.
     with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
-        logits[edits] = session.along([mask for mask in masks if mask.any()])
+        answered = MaskingSession(subject, fill).along([*distinct.values()])
+    by_key = dict(zip(distinct, answered, strict=True))
+    logits = np.stack([by_key.get(key, subject.prediction.logits) for key in keys])
     probabilities = subject.model.card.calibration.probabilities(logits)
     answers = logits.argmax(1), probabilities[:, subject.prediction.predicted]
     return np.stack(answers, axis=1).astype(np.float32)

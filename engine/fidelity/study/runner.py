@@ -1,7 +1,7 @@
 """Each test as pieces of stored work, so that a study can stop, resume and be shared."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,10 +32,12 @@ class Study:
     epochs: float
     pretrained: bool
     track: Track
+    areas: tuple[float, ...] = ()  # shares of the frame, in place of the design's
     quick: bool = False
 
     def masking(self) -> Summary:
         design = masking.QUICK if self.quick else masking.FULL
+        design = replace(design, areas=(0.0, *self.areas, 1.0)) if self.areas else design
 
         def measure(cases: Numbered) -> Iterator[Measured]:
             for _, case in cases:

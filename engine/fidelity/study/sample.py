@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from engine.data.splits import related_groups
 from engine.evaluation import metrics, report
 from engine.evaluation.metrics import Floats
+from engine.evaluation.predictions import class_numbers
 
 Measured = dict[str, NDArray[Any]]  # each (case, ...)
 
@@ -31,7 +32,7 @@ class Sample:
 
     @cached_property
     def truth(self) -> metrics.Labels:
-        return pd.Index(self.classes).get_indexer(self.cases["truth"]).astype(np.int64)
+        return class_numbers(self.cases["truth"], self.classes)
 
     @cached_property
     def weights(self) -> Floats:
