@@ -139,6 +139,29 @@ class FusedBottleneck(nn.Module):
         return self.leave(self.middle(self.enter(x)), self.shortcut(x) if self.shortcut else x)
 
 
+class FusedWindowAttention(nn.Module):
+    """timm's Swin attention. PyTorch's CPU kernel for it is slow in bf16, so that is spelt out."""
+
+    bias: Tensor  # (head, token, token)
+
+    def __init__(self, plain: Any) -> None:
+        super().__init__()
+        self.plain, plain.fused_attn = plain, True
+        self.register_buffer("bias", plain._get_rel_pos_bias()[0].detach())
+
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        """`x` is (image × window, token, width), and `mask` (window, token, token)."""
+        plain = self.plain
+        if not x.is_cpu or _precision() != torch.bfloat16:
+            return plain(x, mask)
+        parts = plain.qkv(x).unflatten(2, (3, len(self.bias), -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = parts.contiguous()
+        bias = self.bias if mask is None else self.bias + mask[:, None]
+        scores = (query @ key.mT).view(-1, *bias.shape)
+        weights = bias.add(scores, alpha=plain.scale).softmax(-1).view(-1, *self.bias.shape)
+        return plain.proj((weights @ value).transpose(1, 2).flatten(2))
+
+
 _PLAIN_RESNETS = ("resnet50", "resnet101", "resnet152")
 _SMALLEST_FUSED_LINEAR = 9000  # weights; below this the call costs more than it saves
 
@@ -152,8 +175,8 @@ def fuse(network: Any, timm_name: str) -> None:
             for i, block in enumerate(stage):
                 stage[i] = FusedBottleneck(block)
     for parent in list(network.modules()):
-        if type(parent).__name__ == "WindowAttention":
-            parent.fused_attn = True
+        if type(parent).__name__ == "SwinTransformerBlock":
+            parent.attn = FusedWindowAttention(parent.attn)
         for name, child in parent.named_children():
             if type(child) is nn.Linear and child.weight.numel() >= _SMALLEST_FUSED_LINEAR:
                 activation = getattr(parent, "act", None)

@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 import timm
 import torch
+from timm.models.swin_transformer import SwinTransformerBlock
 from torch.nn import functional as F
 
 from engine import InputError
+from engine.devices import has_fast_bfloat16
 from engine.models import weights
 from engine.models.bagnet import LAYOUTS, BagNet
 from engine.models.build import build_network
+from engine.models.fused import FusedWindowAttention, fuse
 from engine.models.local import LocalNetwork
 from engine.models.malafformer import LAF, MFMA, SCALES, extend_swin
 from engine.models.spec import NetworkSpec
@@ -105,6 +108,22 @@ def test_a_near_identity_start_keeps_what_swin_knows():
     before = swin.forward_features(image)
     after = extend_swin(swin, True, True, near_identity=True).eval().forward_features(image)
     assert 0 < (after - before).norm() / before.norm() < 0.02
+
+
+@torch.no_grad()
+@pytest.mark.skipif(not has_fast_bfloat16(torch.device("cpu")), reason="this CPU lacks bf16")
+@pytest.mark.parametrize("shift", [0, 3])
+def test_window_attention_in_bf16_equals_timms(shift):
+    torch.manual_seed(0)
+    block = SwinTransformerBlock(96, (14, 14), 3, shift_size=shift).eval()
+    block.attn.relative_position_bias_table.normal_()
+    windows = torch.randn(2 * 4, 49, 96)
+    expected = block.attn(windows, block.attn_mask)
+    fuse(block, "swin")
+    assert isinstance(block.attn, FusedWindowAttention)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = block.attn(windows, block.attn_mask)
+    assert (found - expected).norm() / expected.norm() < 0.01
 
 
 def test_eight_bit_storage():
