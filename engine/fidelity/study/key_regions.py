@@ -54,7 +54,6 @@ _SHORT: dict[str, Any] = {
     "learning_rate": 3e-3,
     "sam_share": 0.0,
     "separation": 0.0,
-    "frozen": (),
 }
 LEARNERS = {
     "local": replace(RECIPES["ect-bofm"], network=NetworkSpec("ect-bofm", "compact", ()), **_SHORT),

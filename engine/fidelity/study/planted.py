@@ -52,7 +52,7 @@ def _retrained(model: Model, epochs: float, track: Track) -> Model:
         preprocessing=fit,
         augmentation=Augmentation(transpose=0.5),
         pretrained=False,
-        epochs=2 * epochs,  # of a far smaller set than key regions train on
+        epochs=2 * max(epochs, 2),  # of a far smaller set than key regions train on
         batch_size=16,
         crop=None,
         learning_rate=1e-3,

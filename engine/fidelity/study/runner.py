@@ -94,10 +94,10 @@ class Study:
         ]
 
         def train(learner: str, name: str) -> Measured:
-            condition, folder = key_regions.CONDITIONS[name], self.folder / f"run-{learner}-{name}"
+            condition, folder = key_regions.CONDITIONS[name], self.folder / f"{learner}-{name}"
             return regions.train(learner, condition, chosen.get(condition.guide, {}), folder)
 
-        training = {f"regions-{run[0]}-{run[1]}": partial(train, *run) for run in runs}
+        training = {"-".join(run): partial(train, *run) for run in runs}
         measured = dict(zip(runs, self._pieces(training, silent, ""), strict=True))
         return key_regions.summarise(self.tested, measured, self.epochs)
 
