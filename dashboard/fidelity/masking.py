@@ -22,7 +22,7 @@ def equal_area(study: Shown) -> None:
         fills = {name: FILLS[name] for name in study.results["tests"]["masking"]["fills"]}
         fills = ({scorecard.ALL_FILLS: "All, averaged"} if len(fills) > 1 else {}) | fills
         fill = link.choice("Fill", "fill", fills, width=190)
-        metric = link.choice("Judged by", "metric", _PROBABILITY | _ACCURACIES, width=230)
+        metric = link.choice("Measured as", "metric", _PROBABILITY | _ACCURACIES, width=230)
     rows = {row["guide"]: row for row in scorecard.area_rows(study.results, column, fill)}
     deleting, judge = column.startswith("deletion"), study.model(rows[guide]["judge"])
     shares = study.results["tests"]["masking"]["shares"]
@@ -53,7 +53,7 @@ def equal_area(study: Shown) -> None:
 
 
 def patches(study: Shown) -> None:
-    metric = link.choice("Judged by", "metric", _ACCURACIES | _PROBABILITY, width=230)
+    metric = link.choice("Measured as", "metric", _ACCURACIES | _PROBABILITY, width=230)
     rows, counts = (study.results["tests"]["masking"][part] for part in ("patches", "counts"))
     for place, role in zip(st.columns(2), ("model", "judge"), strict=True):
         own = [row for row in rows if row["judge"] == role]
@@ -104,8 +104,10 @@ def key_regions(study: Shown) -> None:
         for row in rows
     )
     measurements.table(frame, "key-regions")
+    chance = 1 / sum(count > 0 for count in study.results["sample"]["classes"].values())
     st.caption(
-        f"The ECT-BoFM paper's Figure 5, at a budget of {found['epochs']:g} epochs and one seed."
-        " Patches are chosen for the predicted class, never the label, so their layout can carry"
-        " the chooser's answer; the layout-only row measures that."
+        f"The ECT-BoFM paper's Figure 5, from {found['epochs']:g}-epoch runs with one seed; the"
+        " intervals leave out the luck of training. Patches are chosen for the predicted class,"
+        " never the label, so their layout can carry the chooser's answer. The layout-only rows"
+        f" measure that, and guessing scores {chance:.0%}."
     )

@@ -19,6 +19,7 @@ def test_a_number_on_the_scorecard_leads_to_its_curve(clinic, visit):
     visitor.sees("under Data to see their pictures")
     for view, expected in {
         "Twenty patches": "Judged by MaLafFormer",
+        "Key regions": "layout only",
         "Sanity checks": "Layers shuffled",
         "Planted mark": "blue dot",
         "The two streams": "Response to blur",
@@ -51,6 +52,7 @@ def test_ablations_stand_beside_the_published_ones(clinic, visit):
         round(100 * r["overall"]["accuracy"][0], 2) for r in rows
     ]
     assert len(table) == 9 and table["Accuracy %, published"][0] == 85.31
-    visitor = visit(f"{clinic.url}/results?show=ablations&grid=malafformer&variant=laf")
+    visitor.choose("Grid", "malafformer")
     visitor.sees("4 of the paper's 4 variants")
+    visitor.choose("Variant", "Swin + LAF")
     visitor.sees("As published for Swin-B + LAF")

@@ -52,7 +52,10 @@ class Visitor:
         self.settle()
 
     def choose(self, label, option):
-        self.page.get_by_role("combobox", name=re.compile(f"{label}$")).click()
+        box = self.settle().page.get_by_role("combobox", name=re.compile(f"{label}$"))
+        box.scroll_into_view_if_needed()  # scrolling would close an open list
+        self.settle()
+        box.click()
         self.page.get_by_role("option", name=option, exact=True).click()
         self.settle()
 

@@ -29,7 +29,8 @@ def _verdict(difference: Triple, above: str, below: str, unclear: str) -> str:
 
 
 def _masking(results: Results, found: dict[str, Any]) -> Iterator[str]:
-    fills = ", ".join(found["fills"])
+    count = len(found["fills"])
+    fills = f"over {count} fills" if count > 1 else f"with the {found['fills'][0]} fill"
     lead, judge = next(iter(results["guides"])), results["models"]["judge"]["title"]
     for direction, verb in (("deletion", "Hiding"), ("insertion", "Showing only")):
         margins, minus = (
@@ -40,12 +41,18 @@ def _masking(results: Results, found: dict[str, Any]) -> Iterator[str]:
         aim = _verdict(margins[lead], aim, "is missed", "is missed")
         centre = _verdict(minus["centre"], "beats", "loses to", "is within noise of")
         yield (
-            f"{verb} what a map ranks highest, with {judge} as judge (fill: {fills}), the margin"
+            f"{verb} what a map ranks highest, {fills} and judged by {judge}, the margin"
             f" over random patches of the same area is {margins[lead][0]:z.3f} for"
             f" {_title(results)} and {margins['rival-cam'][0]:z.3f} for"
             f" {_title(results, 'rival-cam')}. The aim of twice CAM's margin {aim}. The first"
             f" {centre} simply starting from the centre ({margins['centre'][0]:z.3f})."
         )
+    own = [scores(results)[f"{direction}-model"] for direction in ("deletion", "insertion")]
+    listed = ", ".join(
+        f"{own[0][guide][0]:z.3f} and {own[1][guide][0]:z.3f} for {_title(results, guide)}"
+        for guide in (lead, "rival-cam", "centre")
+    )
+    yield f"Judged by {results['models']['model']['title']} itself, the two margins are {listed}."
     rows = {row["guide"]: row for row in found["patches"] if row["judge"] == "judge"}
     ends = ", ".join(
         f"{rows[guide]['curves']['accuracy'][-1][0]:.0%} with {_title(results, guide)}"
@@ -58,16 +65,15 @@ def _masking(results: Results, found: dict[str, Any]) -> Iterator[str]:
 
 def _sanity(results: Results, found: dict[str, Any]) -> Iterator[str]:
     rows = [row for row in found["guides"] if row["guide"] not in BASELINES]
-    for edit, what in (
-        ("randomised", "with shuffled weights"),
-        ("other-class", "for another class"),
-    ):
-        alike = [_title(results, row["guide"]) for row in rows if row[edit][0] >= ALIKE]
-        yield (
-            f"Of {len(rows)} maps checked, these look much the same {what} (rank correlation"
-            f" of {ALIKE} or more):"
-            f" {', '.join(alike) or 'none'}."
-        )
+    shuffled, other = (
+        ", ".join(_title(results, row["guide"]) for row in rows if row[edit][0] >= ALIKE) or "none"
+        for edit in ("randomised", "other-class")
+    )
+    yield (
+        f"A true map changes with the weights and with the class. Of {len(rows)} maps, much the"
+        f" same (rank correlation of {ALIKE} or more) under shuffled weights: {shuffled}; for"
+        f" another class: {other}."
+    )
 
 
 def _planted(results: Results, found: dict[str, Any]) -> Iterator[str]:
@@ -112,16 +118,18 @@ def _shortcuts(results: Results, found: dict[str, Any]) -> Iterator[str]:
 
 
 def _key_regions(results: Results, found: dict[str, Any]) -> Iterator[str]:
-    local = {
-        row["condition"]: f"{row['balanced_accuracy'][0]:.0%}"
-        for row in found["runs"]
-        if row["learner"] == "local"
-    }
-    yield (
-        f"A local model trained briefly on the top 20 patches reaches {local['top-20']} balanced"
-        f" accuracy, against {local['whole']} on whole images, {local['cam']} on CAM's patches,"
-        f" {local['random']} on random ones and {local['bare']} on their layout alone."
-    )
+    for learner in ("local", "global"):
+        reached = {
+            row["condition"]: f"{row['balanced_accuracy'][0]:.0%}"
+            for row in found["runs"]
+            if row["learner"] == learner
+        }
+        yield (
+            f"A {learner} model trained briefly on the top 20 patches reaches {reached['top-20']}"
+            f" balanced accuracy, and {reached['bare']} on their layout alone, against"
+            f" {reached['whole']} on whole images, {reached['cam']} on CAM's patches and"
+            f" {reached['random']} on random ones."
+        )
 
 
 TESTS = {
