@@ -21,13 +21,14 @@ class Column:
     meaning: str
 
 
-_MARGIN = "How much {} the judge's probability {} than with random patches of the same area."
-_DELETION, _INSERTION = _MARGIN.format("faster", "falls"), _MARGIN.format("faster", "returns")
+_MARGIN = "How much faster the judge's probability {} than with random patches of the same area."
+_DELETION, _INSERTION = _MARGIN.format("falls"), _MARGIN.format("returns")
+_STUDIED = " The model under study judges every row, another model's maps too."
 COLUMNS = {
     "deletion-judge": Column("masking", "Deletion, independent judge", True, _DELETION),
     "insertion-judge": Column("masking", "Insertion, independent judge", True, _INSERTION),
-    "deletion-model": Column("masking", "Deletion, own model", True, _DELETION),
-    "insertion-model": Column("masking", "Insertion, own model", True, _INSERTION),
+    "deletion-model": Column("masking", "Deletion, studied model", True, _DELETION + _STUDIED),
+    "insertion-model": Column("masking", "Insertion, studied model", True, _INSERTION + _STUDIED),
     "randomised": Column(
         "sanity", "Random weights", False, "Likeness to the map of a model with shuffled weights."
     ),
