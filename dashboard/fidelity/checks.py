@@ -4,11 +4,12 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import charts
-from dashboard.fidelity.study import Shown
+from dashboard.fidelity.study import SHOWN_CASES, Shown, worst_first
 from dashboard.text import plain
 from dashboard.widgets import measurements
 from engine.data.labels import clinical_name
 from engine.evaluation.report import figure, figure_or_noise
+from engine.fidelity import marks
 from engine.fidelity.study.scorecard import COLUMNS
 
 
@@ -46,6 +47,7 @@ def sanity(study: Shown) -> None:
 
 def planted_mark(study: Shown) -> None:
     found = study.results["tests"]["planted-mark"]
+    study.say("planted-mark")
     learnt = " and ".join(
         f"{study.model(role)} in {right[0]:.0%}" for role, right in found["pairs_right"].items()
     )
@@ -69,6 +71,22 @@ def planted_mark(study: Shown) -> None:
         )
         measurements.table(frame, "planted-mark")
         st.caption(f"An even map would put {found['near_by_chance']:.0%} of its support there.")
+    if "seeds" in found:  # results from before 0.2.2 do not name their phantoms
+        _phantoms(study, found)
+
+
+def _phantoms(study: Shown, found: dict) -> None:
+    guide = study.choose_guide("found")
+    st.subheader(plain(f"{study.guides[guide]}: cases"))
+    row = next(row for row in found["guides"] if row["guide"] == guide)
+    cases = zip(row["hits"], found["seeds"], row["best"], strict=True)
+    ranked = sorted(cases, reverse=not worst_first())
+    for place, (hit, seed, window) in zip(st.columns(SHOWN_CASES), ranked, strict=False):
+        place.image(marks.framed(seed, window), "Found" if hit else "Missed", output_format="PNG")
+    st.caption(
+        "Synthetic phantoms. The blue dot is the mark, and the frame is the method's best patch,"
+        f" whose middle lies {row['distance'][0]:.0f} pixels from it on average, of {marks.SIDE}."
+    )
 
 
 def streams(study: Shown) -> None:

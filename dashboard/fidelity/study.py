@@ -53,8 +53,7 @@ class Shown:
         if visit.is_blind():
             st.info("Switch blind mode off to see the cases.")
             return
-        worst_first = link.tabs("end", _ENDS) == "worst"
-        ascending = worst_first == COLUMNS[column].higher_is_better
+        ascending = worst_first() == COLUMNS[column].higher_is_better
         ranked = studies.read_cases(self.folder, column, guide)
         ranked = ranked.sort_values("value", ascending=ascending, kind="stable")[:SHOWN_CASES]
         collection = visit.collection()
@@ -82,6 +81,10 @@ class Shown:
         key = self.results["models"][about["role"]]["key"]
         names = [name for name, model in known.items() if guide in BASELINES or model.key == key]
         return f"{names[0]}:{about['method']}" if names else ""
+
+
+def worst_first() -> bool:
+    return link.tabs("end", _ENDS) == "worst"
 
 
 def bullets(sentences: Sequence[str]) -> None:

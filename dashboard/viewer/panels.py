@@ -31,6 +31,7 @@ _STREAMS = {"cti": "Colour-texture", "ei": "Edge"}
 _SAME_AS_CAM = (
     "Here Grad-CAM is CAM's positive part rescaled, so the two do not confirm each other."
 )
+_RESNET_DRIFT = "Enlarged as published, it lies up to half a cell too low and too far right."
 _PHOTOS: WeakKeyDictionary[OpenCase, str] = WeakKeyDictionary()
 
 
@@ -136,11 +137,14 @@ class MapView:
         about += f" rather than {clinical_name(self.versus)}" if self.versus else ""
         if subject.prediction.predicted != self.target.index:
             about += " (not its first choice)"
-        same = method.name == "gradcam" and self.model.card.pooled_head
+        card = self.model.card
+        reading = [method.reading]
+        reading += [_SAME_AS_CAM] * (method.name == "gradcam" and card.pooled_head)
+        reading += [_RESNET_DRIFT] * ("cam" in method.name and "resnet" in card.network.backbone)
         panel: dict[str, Any] = {
             "title": self.title,
             "about": "" if baseline else about,
-            "reading": f"{method.reading} {_SAME_AS_CAM}" if same else method.reading,
+            "reading": " ".join(reading),
         }
         if heatmap is None and self.pending:
             if not method.on_grid:

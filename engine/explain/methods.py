@@ -99,7 +99,7 @@ _TABLE = (
     ),
     Method(
         "smoothgrad", "SmoothGrad", "anything", False, "gradient size",
-        "The score is most sensitive to the brighter pixels, in either direction.",
+        "The score is most sensitive to brighter pixels, either way; all classes can look alike.",
         attributions.smoothgrad, floor=1e-7,
         settings=(attributions.NOISY_COPIES, attributions.NOISE),
     ),

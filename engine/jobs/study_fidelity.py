@@ -31,7 +31,7 @@ TESTS = {
     "planted-mark": Study.planted_mark,
     "key-regions": Study.key_regions,
 }
-# Raise it when a test measures differently, so that old pieces are not mixed with new ones.
+# Raise it when all tests measure differently, so that old pieces are not mixed with new ones.
 REVISION = 1
 
 

@@ -32,6 +32,7 @@ def test_from_a_filter_to_a_case_and_on(clinic, visit, ect):
     expect(me.pictures()).to_have_count(8)
     for text in ("Recorded diagnosis: Melanoma", "Synthetic phantom", "do not confirm each other"):
         me.sees(text)
+    expect(me.page.get_by_text("half a cell too low")).to_have_count(2)  # ResNet-50's maps alone
     expected = ect.predict(clinic.data / "case001.jpg").probabilities.values()
     assert me.probabilities() == pytest.approx(list(expected), abs=1e-3)
     me.page.keyboard.press("ArrowRight")

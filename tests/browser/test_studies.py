@@ -27,6 +27,12 @@ def test_a_number_on_the_scorecard_leads_to_its_curve(clinic, visit):
     }.items():
         visitor.click(view)
         visitor.sees(expected)
+    visitor.click("Scorecard")
+    visitor.page.get_by_label("Random (baseline): Finds the mark").click()
+    visitor.sees("Missed")
+    visitor.page.wait_for_function(
+        "[...document.images].filter(image => image.naturalWidth == 224).length == 8"
+    )
 
 
 def test_a_users_study_leads_to_its_cases_unless_blind(clinic, visit, tmp_path, monkeypatch):

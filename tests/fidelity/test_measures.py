@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,17 +8,21 @@ import quantus
 import torch
 from pytorch_grad_cam.metrics.perturbation_confidence import (
     PerturbationConfidenceMetric,
+    RemoveLeastRelevantFirst,
     RemoveMostRelevantFirst,
 )
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from quantus.functions.similarity_func import correlation_spearman
+from scipy.ndimage import binary_dilation
 
 from engine.data.phantoms import phantom
 from engine.devices import best_device, has_fast_bfloat16
 from engine.explain.heatmap import Heatmap
+from engine.fidelity import marks
 from engine.fidelity.artefacts import ARTEFACTS, with_artefact
+from engine.fidelity.session import MaskingSession
 from engine.fidelity.similarity import rank_correlation
-from engine.fidelity.study import masking, planted, sanity, shortcuts
+from engine.fidelity.study import findings, masking, planted, sanity, shortcuts
 from engine.fidelity.study.cast import Cast, Viewing
 from engine.fidelity.study.sample import Sample, balanced_choice
 from engine.fidelity.windows import mask_of, masks_by_area, pick, pixel_order, window_scores
@@ -43,7 +48,7 @@ def test_every_map_hides_the_same_area_and_its_best_windows_first(seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_deletion_equals_quantus_and_pytorch_grad_cam(ect, photo):
+def test_deletion_and_insertion_equal_quantus_and_pytorch_grad_cam(ect, photo):
     subject, network = ect.subject(photo), plain_network(ect)
     scores = window_scores(ect.explain(photo, "evidence", coarse=True))
     ours = our_deletion(subject, scores, 15)
@@ -51,12 +56,28 @@ def test_deletion_equals_quantus_and_pytorch_grad_cam(ect, photo):
         ours, quantus_deletion(network, [subject], [scores], 15)[0], atol=1e-3
     )
 
-    removal = RemoveMostRelevantFirst(80, lambda image, kept: image * kept)
     relevance, predicted = -pixel_order(scores)[None].astype("f4"), subject.prediction.predicted
-    change = PerturbationConfidenceMetric(removal)(
-        subject.tensor.cpu(), relevance, [ClassifierOutputTarget(predicted)], network
-    )
-    assert ours[2] - subject.prediction.logits[predicted] == pytest.approx(change.item(), abs=1e-3)
+    inserted = MaskingSession(subject).apply(~masks_by_area(scores, [0.2])[0])[predicted]
+    for logit, removal in (
+        (ours[2], RemoveMostRelevantFirst(80, lambda image, kept: image * kept)),
+        (inserted, RemoveLeastRelevantFirst(20, lambda image, kept: image * kept)),
+    ):
+        change = PerturbationConfidenceMetric(removal)(
+            subject.tensor.cpu(), relevance, [ClassifierOutputTarget(predicted)], network
+        )
+        assert logit - subject.prediction.logits[predicted] == pytest.approx(
+            change.item(), abs=1e-3
+        )
+
+
+def test_finding_the_mark_equals_quantus_pointing_game():
+    place, rng = (100, 60), np.random.default_rng(0)
+    over = np.reshape([mask_of([window])[place] for window in np.ndindex(25, 25)], (25, 25))
+    scores = rng.normal(size=(40, 25, 25)) + over
+    ours = [marks.holds(pick(each, 1, overlap=True)[0], place) for each in scores]
+    game = quantus.PointingGame(disable_warnings=True)
+    assert ours == list(game.evaluate_batch(a_batch=scores, s_batch=np.tile(over, (40, 1, 1))))
+    assert 0 < sum(ours) < 40
 
 
 def test_shares_and_likeness_equal_quantus():
@@ -153,6 +174,29 @@ def test_only_hair_is_drawn_over_the_lesion(name):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_mark_is_all_that_tells_a_planted_pair_apart(seed):
-    (marked, place), (plain, _) = (planted.planted(seed, marked) for marked in (True, False))
-    assert tuple(marked[place]) == planted.MARK
-    assert np.abs(np.argwhere((marked != plain).any(2)) - place).max() <= planted.RADIUS + 1
+    (marked, place), (plain, _) = (marks.planted(seed, marked) for marked in (True, False))
+    assert tuple(marked[place]) == marks.MARK
+    assert np.abs(np.argwhere((marked != plain).any(2)) - place).max() <= marks.RADIUS + 1
+
+
+@pytest.mark.parametrize("window", [(0, 0), (3, 17), (24, 24)])
+def test_a_frame_lies_just_outside_its_window(window):
+    changed = (marks.framed(7, window) != marks.planted(7, marked=True)[0]).any(2)
+    inside = mask_of([window])[: marks.SIDE, : marks.SIDE]
+    np.testing.assert_array_equal(changed, binary_dilation(inside, np.ones((7, 7))) & ~inside)
+
+
+def test_a_map_that_points_beside_the_mark_is_said_to(cast):
+    seeds = np.arange(12)
+    places = np.array([marks.planted(seed, marked=True)[1] for seed in seeds])
+    best = np.repeat(((places[:, None] - 16) / 8).round().astype(int), len(cast.guides), axis=1)
+    assert np.abs(marks.offsets(best, seeds)).max() <= 4
+    best[:, list(cast.guides).index("rival-cam")] += (2, -3)
+    ones = np.ones(best.shape[:2])
+    measured = {"seeds": seeds, "best": best, "found": ones, "near": ones, "right": ones[:, :2]}
+    results = {
+        "guides": {name: {"title": name} for name in cast.guides},
+        "tests": {"planted-mark": planted.summarise(cast, measured).figures},
+    }
+    _, said = findings.about(results, "planted-mark")
+    assert re.match(r"rival-cam points .* 1[5-7] pixels below it and 2[3-5] to its left", said)

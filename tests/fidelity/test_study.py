@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 from dataclasses import replace
@@ -8,6 +9,7 @@ from streamlit.testing.v1 import AppTest
 import engine
 from dashboard import library
 from engine.explain import attributions
+from engine.fidelity import marks
 from engine.fidelity.study import findings, key_regions, masking, planted, sanity, scorecard
 from engine.store import studies
 from engine.store.models import SHIPPED
@@ -53,7 +55,7 @@ def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
     cases = studies.read_cases(out, "deletion-judge", "evidence")
     assert cases["value"].mean() == pytest.approx(scores["deletion-judge"]["evidence"][0], abs=1e-3)
     assert all(case >= "case024" for case in cases["id"])  # the test split
-    assert len(findings.sentences(results)) == 11
+    assert len([said for said in findings.sentences(results) if "one side" not in said]) == 12
     *_, mine = studies.listed("fidelity", Workspace()).values()
     assert studies.read(mine) == results
 
@@ -61,6 +63,14 @@ def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
     library.start(local=True)
     page.switch_page("views/fidelity.py").query_params.update(study=mine.name, show="key-regions")
     assert not page.run().exception and "their layout alone" in page.markdown[0].value
+    page.query_params.update(show="planted-mark")
+    assert not page.run().exception and len(page.get("image")) == 2
+    unnamed = copy.deepcopy(results)  # as stored before 0.2.2
+    del unnamed["tests"]["planted-mark"]["seeds"]
+    for row in unnamed["tests"]["planted-mark"]["guides"]:
+        del row["best"], row["hits"], row["drift"], row["distance"]
+    studies.publish("fidelity", out, unnamed)
+    assert not page.run().exception and not page.get("image") and page.get("plotly_chart")
 
     assert engine.study_fidelity(dataset, out, quick=True, **options) == results  # full ones stay
     with pytest.raises(engine.InputError, match="other images"):
@@ -107,3 +117,13 @@ def test_the_shipped_study_belongs_to_these_weights(shipped):
         name: model.key for name, model in shipped.items()
     }
     assert results["sample"]["images"] >= 500 and min(results["sample"]["classes"].values()) >= 30
+
+
+def test_the_shipped_studys_phantoms_are_still_the_ones_that_it_measured():
+    found = studies.read(SHIPPED / "studies" / "fidelity" / "shipped-models")["tests"][
+        "planted-mark"
+    ]
+    places = [marks.planted(seed, marked=True)[1] for seed in found["seeds"]]
+    for row in found["guides"]:
+        assert list(map(marks.holds, row["best"], places)) == row["hits"]
+        assert sum(row["hits"]) / len(places) == pytest.approx(row["found"][0])

@@ -5,7 +5,9 @@ from typing import Any
 
 from engine.evaluation.report import is_clear
 from engine.explain.methods import BASELINES
+from engine.fidelity.marks import SIDE
 from engine.fidelity.study.scorecard import Results, Triple, scores
+from engine.models.spec import STRIDE
 
 ALIKE = 0.5  # a rank correlation from which two maps show much the same picture
 
@@ -85,6 +87,15 @@ def _planted(results: Results, found: dict[str, Any]) -> Iterator[str]:
         + " A model did not learn the mark well, so this says little."
         * (learnt < 0.9)
     )
+    for row in found["guides"]:
+        drift = row.get("drift", [])  # not in results from before 0.2.2
+        if row["guide"] not in BASELINES and any(is_clear(d) and abs(d[0]) > STRIDE for d in drift):
+            down, right = (triple[0] for triple in drift)
+            yield (
+                f"{_title(results, row['guide'])} points to one side of the mark: on average"
+                f" {abs(down):.0f} pixels {'below' if down > 0 else 'above'} it and"
+                f" {abs(right):.0f} to its {'right' if right > 0 else 'left'}, of {SIDE} a side."
+            )
 
 
 def _streams(results: Results, found: dict[str, Any]) -> Iterator[str]:

@@ -1,19 +1,17 @@
-"""A test with known truth: a small blue dot, among dots of other colours, decides the class."""
+"""A test with known truth: how precisely each method finds the mark that decides the class."""
 
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 
-from engine.data.phantoms import STYLES, phantom
-from engine.data.preprocessing import Pixels
+from engine.fidelity.marks import holds, offsets, planted
 from engine.fidelity.study.cast import Cast, Viewing
 from engine.fidelity.study.sample import Measured, Sample, Summary, intervals
 from engine.fidelity.study.shortcuts import shares
-from engine.fidelity.windows import pick, pixels_of
+from engine.fidelity.windows import pick
 from engine.model import Model
 from engine.models.classifier import Classifier, load_network
 from engine.models.spec import LOCAL_INPUT, WINDOW
@@ -25,22 +23,7 @@ from engine.training.recipes import RECIPES
 from engine.training.team import Team
 
 CLASSES, MARKED = ("plain", "marked"), 1
-RADIUS, SIDE = 5, 224
-# About equally dark, so that an edge detector cannot tell the mark from the decoys.
-MARK, DECOYS = (30, 60, 210), ((20, 105, 30), (170, 25, 20), (68, 68, 68))
-TRAINING_IMAGES, MOST_TESTED = 480, 50
-
-
-def planted(seed: int, marked: bool) -> tuple[Pixels, tuple[int, int]]:
-    """A phantom, and the row and column of its last dot: the mark, if it has one."""
-    rng = np.random.default_rng([seed, 1])
-    pixels = phantom(list(STYLES)[seed // 2 % len(STYLES)], seed, SIDE, SIDE)[0]
-    colours = [DECOYS[i] for i in rng.integers(len(DECOYS), size=5)]
-    colours[-1] = MARK if marked else colours[-1]
-    places = rng.integers(24, SIDE - 24, (len(colours), 2)).tolist()
-    for (row, column), colour in zip(places, colours, strict=True):
-        cv2.circle(pixels, (column, row), RADIUS, colour, -1, cv2.LINE_AA)
-    return pixels, (places[-1][0], places[-1][1])
+TRAINING_IMAGES, MOST_TESTED, FIRST_TESTED = 480, 50, 1000
 
 
 def _retrained(model: Model, epochs: float, track: Track) -> Model:
@@ -80,21 +63,24 @@ def measure(cast: Cast, epochs: float, images: int, track: Track) -> Measured:
     taught = Cast(
         {role: _retrained(cast.models[role], epochs, track) for role in ("model", "rival")}
     )
-    count, offsets = min(images, MOST_TESTED), np.arange(LOCAL_INPUT)
-    right, found, near = [], [], []
-    for seed in track(range(1000, 1000 + count), count, "Looking for the mark"):
+    count, axis = min(images, MOST_TESTED), np.arange(LOCAL_INPUT)
+    seeds = range(FIRST_TESTED, FIRST_TESTED + count)
+    right, best, found, near = [], [], [], []
+    for seed in track(seeds, count, "Looking for the mark"):
         pixels, (row, column) = planted(seed, marked=True)
         viewing, twin = Viewing(taught, pixels), Viewing(taught, planted(seed, marked=False)[0])
         right.append([viewing.predicted(r) == MARKED != twin.predicted(r) for r in taught.models])
-        best = [pixels_of(*pick(viewing.scores(g, MARKED), 1, True)) for g in cast.guides.values()]
-        found.append([y.start <= row < y.stop and x.start <= column < x.stop for y, x in best])
-        close = (np.abs(offsets[:, None] - row) <= WINDOW // 2) & (
-            np.abs(offsets - column) <= WINDOW // 2
+        best.append([pick(viewing.scores(g, MARKED), 1, True)[0] for g in cast.guides.values()])
+        found.append([holds(window, (row, column)) for window in best[-1]])
+        close = (np.abs(axis[:, None] - row) <= WINDOW // 2) & (
+            np.abs(axis - column) <= WINDOW // 2
         )
         maps = [viewing.heatmap(guide, MARKED) for guide in cast.guides.values()]
         near.append([shares(heatmap, close.astype(np.intp), 2)[1] for heatmap in maps])
     return {
+        "seeds": np.array(seeds),
         "right": np.array(right, float),
+        "best": np.array(best),  # (case, guide, 2)
         "found": np.array(found, float),
         "near": np.nan_to_num(near),
     }
@@ -104,13 +90,22 @@ def summarise(cast: Cast, measured: Measured) -> Summary:
     count = len(measured["found"])
     sample = Sample(pd.DataFrame({"lesion": [""] * count}), CLASSES)
     right, found, near = (intervals(sample.mean(measured[n])) for n in ("right", "found", "near"))
+    seeds = measured["seeds"].tolist()
+    off = offsets(measured["best"], seeds)
+    drift, distance = (intervals(sample.mean(v)) for v in (off, np.linalg.norm(off, axis=2)))
     figures = {
         "images": count,
+        "seeds": seeds,
         "training_images": TRAINING_IMAGES,
         "pairs_right": dict(zip(("model", "rival"), right, strict=True)),
         "near_by_chance": round((WINDOW / LOCAL_INPUT) ** 2, 4),
         "guides": [
             {"guide": name, "found": found[g], "near": near[g]}
+            | {"drift": drift[g], "distance": distance[g]}
+            | {
+                "best": measured["best"][:, g].tolist(),
+                "hits": measured["found"][:, g].astype(int).tolist(),
+            }
             for g, name in enumerate(cast.guides)
         ],
     }

@@ -80,7 +80,7 @@ class Study:
 
     def planted_mark(self) -> Summary:
         work = partial(planted.measure, self.cast, self.epochs, len(self.tested.cases), self.track)
-        return planted.summarise(self.cast, self._pieces({"planted-mark": work}, silent, "")[0])
+        return planted.summarise(self.cast, self._pieces({"planted": work}, silent, "")[0])
 
     def key_regions(self) -> Summary:
         regions = key_regions.KeyRegions(
