@@ -10,6 +10,7 @@ import engine
 from dashboard import library
 from engine.explain import attributions
 from engine.fidelity import marks
+from engine.fidelity.fills import FILLS
 from engine.fidelity.study import findings, key_regions, masking, planted, sanity, scorecard
 from engine.store import studies
 from engine.store.models import SHIPPED
@@ -117,6 +118,15 @@ def test_the_shipped_study_belongs_to_these_weights(shipped):
         name: model.key for name, model in shipped.items()
     }
     assert results["sample"]["images"] >= 500 and min(results["sample"]["classes"].values()) >= 30
+
+
+def test_the_shipped_study_has_every_test_method_and_fill():
+    results = studies.read(SHIPPED / "studies" / "fidelity" / "shipped-models")
+    assert results["tests"].keys() == findings.TESTS.keys()
+    assert results["tests"]["masking"]["fills"] == list(FILLS)
+    assert results["tests"]["masking"]["counts"] == list(range(21))
+    for column in scorecard.scores(results).values():
+        assert column.keys() == results["guides"].keys()
 
 
 def test_the_shipped_studys_phantoms_are_still_the_ones_that_it_measured():
