@@ -17,7 +17,8 @@ def draw(study: Shown) -> None:
         st.caption(
             "Darker is better within a column. Click a number for its curve and its cases; rest on"
             " it for its 95% interval. The baselines know nothing of any model, so a method has to"
-            " beat them. A dash was not measured."
+            " beat them. The slowest methods have fewer cases in the sanity checks and on the"
+            " lesion, as those views show. A dash was not measured."
         )
         measurements.downloads(scorecard.table(study.results), "scorecard")
     bullets(findings.sentences(study.results))

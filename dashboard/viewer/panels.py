@@ -139,8 +139,10 @@ class MapView:
             about += " (not its first choice)"
         card = self.model.card
         reading = [method.reading]
-        reading += [_SAME_AS_CAM] * (method.name == "gradcam" and card.pooled_head)
-        reading += [_RESNET_DRIFT] * ("cam" in method.name and "resnet" in card.network.backbone)
+        if method.name == "gradcam" and card.pooled_head:
+            reading.append(_SAME_AS_CAM)
+        if "cam" in method.name and card.network.backbone.startswith("resnet"):
+            reading.append(_RESNET_DRIFT)
         panel: dict[str, Any] = {
             "title": self.title,
             "about": "" if baseline else about,

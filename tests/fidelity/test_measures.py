@@ -200,3 +200,14 @@ def test_a_map_that_points_beside_the_mark_is_said_to(cast):
     }
     _, said = findings.about(results, "planted-mark")
     assert re.match(r"rival-cam points .* 1[5-7] pixels below it and 2[3-5] to its left", said)
+
+
+def test_the_maps_that_fail_the_sanity_checks_are_named():
+    likeness = {"a": (0.1, 0.2), "b": (0.6, 0.2), "c": (0.5, 0.9), "sobel": (1, 1)}
+    rows = [{"guide": g, "randomised": [r], "other-class": [o]} for g, (r, o) in likeness.items()]
+    results = {"guides": {g: {"title": g} for g in likeness}, "tests": {"sanity": {"guides": rows}}}
+    (said,) = findings.sentences(results)
+    assert "1 of these 3 do" in said
+    assert said.endswith(
+        "b, c stay much the same under shuffled weights. c stays much the same for another class."
+    )

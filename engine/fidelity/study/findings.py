@@ -68,13 +68,18 @@ def _masking(results: Results, found: dict[str, Any]) -> Iterator[str]:
 def _sanity(results: Results, found: dict[str, Any]) -> Iterator[str]:
     rows = [row for row in found["guides"] if row["guide"] not in BASELINES]
     shuffled, other = (
-        ", ".join(_title(results, row["guide"]) for row in rows if row[edit][0] >= ALIKE) or "none"
+        [_title(results, row["guide"]) for row in rows if row[edit][0] >= ALIKE]
         for edit in ("randomised", "other-class")
     )
+    failures = [
+        f" {', '.join(titles)} {'stays' if len(titles) == 1 else 'stay'} much the same {change}."
+        for titles, change in ((shuffled, "under shuffled weights"), (other, "for another class"))
+        if titles
+    ]
     yield (
-        f"A true map changes with the weights and with the class. Of {len(rows)} maps, much the"
-        f" same (rank correlation of {ALIKE} or more) under shuffled weights: {shuffled}; for"
-        f" another class: {other}."
+        "A true map changes with the weights and with the class, and"
+        f" {len(rows) - len({*shuffled, *other})} of these {len(rows)} do (to a rank correlation"
+        f" under {ALIKE}).{''.join(failures)}"
     )
 
 
