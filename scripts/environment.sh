@@ -19,6 +19,9 @@ once() {
 
 pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@"; }
 
+can_use_apt() { [ "$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release; }
+apt_install() { (apt-get update -qq && apt-get install -qq -y "$@") >&2; }
+
 install_product() {
   echo "Installing LesionLens into .venv. The first time takes a few minutes."
   pip_install -r "$root/requirements.txt"
@@ -30,11 +33,15 @@ for_development() {
   # It asks for OpenCV's desktop build, which would overwrite the headless one.
   once quantus scripts/environment.sh -- pip_install --no-deps quantus==0.6.0
   if ! command -v chromium >/dev/null && ! command -v chromium-browser >/dev/null; then
-    if [ "$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release; then
-      (apt-get update -qq && apt-get install -qq -y chromium) >&2
+    if can_use_apt; then
+      apt_install chromium
     else
       "$python" -m playwright install --with-deps chromium >&2
     fi
+  fi
+  # One test compiles an exported table, and is skipped where there is no LaTeX.
+  if ! command -v pdflatex >/dev/null && can_use_apt; then
+    apt_install --no-install-recommends texlive-latex-recommended
   fi
 }
 
