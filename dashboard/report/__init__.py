@@ -20,6 +20,7 @@ from engine.model import Model
 from engine.progress import Track, silent
 from engine.review.collection import Collection, OpenCase
 from engine.review.regions import outlines
+from engine.store import outputs
 from engine.store.workspace import Workspace
 
 MOST_CASES = 200
@@ -38,20 +39,26 @@ def write_report(
     """Export a pinned list, some case ids, or both. Returns the number of cases."""
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} must be the name of an .html file.")
-    workspace = Workspace()
-    dataset, name = workspace.dataset(data, track), Path(data).absolute().name
-    collection = Collection(name, dataset, workspace.results, workspace.notes)
-    lists = collection.pinned()
-    if pinned not in lists and (pinned or not cases):
-        known = ", ".join(lists) or "none yet"
-        raise InputError(f"Give --case, or a --list with cases in this dataset ({known}).")
-    ids = [*(collection.cases["id"][lists[pinned]] if pinned else ()), *cases]
-    leading = Model(workspace.model(model))
-    models = {n: Model(stored) for n, stored in workspace.models().items()} | {
-        leading.name: leading
-    }
-    write_bytes(Path(out), render(collection, ids, pinned or name, models, leading, track))
+    with outputs.claim({Path(out): _is_report}):
+        workspace = Workspace()
+        dataset, name = workspace.dataset(data, track), Path(data).absolute().name
+        collection = Collection(name, dataset, workspace.results, workspace.notes)
+        lists = collection.pinned()
+        if pinned not in lists and (pinned or not cases):
+            known = ", ".join(lists) or "none yet"
+            raise InputError(f"Give --case, or a --list with cases in this dataset ({known}).")
+        ids = [*(collection.cases["id"][lists[pinned]] if pinned else ()), *cases]
+        leading = Model(workspace.model(model))
+        models = {n: Model(stored) for n, stored in workspace.models().items()}
+        models[leading.name] = leading
+        write_bytes(Path(out), render(collection, ids, pinned or name, models, leading, track))
     return len(ids)
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as stream:
+        head = stream.read(100_000)
+    return "· LesionLens</title>".encode() in head and b">Made with LesionLens on " in head
 
 
 def render(

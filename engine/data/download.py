@@ -5,15 +5,16 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
-import filelock
 import requests
 
 from engine.data import sheets, sources
 from engine.data.sources import Source
 from engine.errors import InputError
 from engine.progress import Track, silent
+from engine.store import outputs
 
 CHUNK = 1 << 16
 ATTEMPTS = 6
@@ -72,12 +73,18 @@ def get_download(name: str) -> Download:
 def download(name: str, out: Path | str, *, track: Track = silent) -> Path:
     """Fetch one of DOWNLOADS into a folder, which then opens as a dataset. See LICENCE first."""
     files, out = get_download(name).files, Path(out)
-    out.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(out / ".lock"):
-        for file, address in files.items():
-            if not (out / file).exists():
-                fetch(address, out / file, track)
+    outputs.check({out / file: _looks_whole for file in files})
+    for file, address in files.items():
+        path = out / file
+        with outputs.claim({path: _looks_whole}):
+            if not path.exists() or not path.stat().st_size:
+                fetch(address, path, track)
     return out
+
+
+def _looks_whole(path: Path) -> bool:
+    """A file that is there already is kept, so it must not be a browser's unfinished download."""
+    return zipfile.is_zipfile(path) if path.suffix == ".zip" else _is_whole(path, path.name)
 
 
 def fetch(address: str, path: Path, track: Track = silent) -> None:
@@ -88,7 +95,9 @@ def fetch(address: str, path: Path, track: Track = silent) -> None:
     while True:
         try:
             _continue(address, part, track, path.name)
-            _verify(part, path.name)
+            if not _is_whole(part, path.name):
+                part.write_bytes(b"")
+                raise _Incomplete("the file failed its integrity check")
         except (requests.RequestException, _Incomplete) as error:
             # An attempt that got further than any before is not held against the server.
             size = part.stat().st_size
@@ -105,10 +114,14 @@ def fetch(address: str, path: Path, track: Track = silent) -> None:
 
 def _continue(address: str, part: Path, track: Track, label: str) -> None:
     have = part.stat().st_size
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    # Dataverse is reported to refuse the library's own User-Agent.
+    headers = {"User-Agent": f"LesionLens/{version('lesionlens')}", "Accept-Encoding": "identity"}
+    if have:
+        headers["Range"] = f"bytes={have}-"
     with requests.get(address, headers=headers, stream=True, timeout=STALL_SECONDS) as response:
         status = response.status_code
-        if status == 416 and response.headers.get("Content-Range") == f"bytes */{have}":
+        # Nothing lies past what we have. Servers need not say how long the file is.
+        if status == 416 and response.headers.get("Content-Range") in (None, f"bytes */{have}"):
             return
         if 400 <= status < 500 and status not in (408, 416, 429):
             raise InputError(f"{address} answered {status} {response.reason}.")
@@ -123,18 +136,12 @@ def _continue(address: str, part: Path, track: Track, label: str) -> None:
             stream.writelines(track(response.iter_content(CHUNK), chunks, label))
 
 
-def _verify(part: Path, name: str) -> None:
+def _is_whole(file: Path, name: str) -> bool:
     """ISIC publishes no checksums: a zip must match its CRCs, and a table must be one."""
     try:
         if name.endswith(".zip"):
-            with zipfile.ZipFile(part) as archive:
-                whole = archive.testzip() is None
-        else:
-            whole = bool(
-                sheets.read_sheet(partial(sources.read, part.parent, Source(part.name)), name)
-            )
+            with zipfile.ZipFile(file) as archive:
+                return archive.testzip() is None
+        return bool(sheets.read_sheet(partial(sources.read, file.parent, Source(file.name)), name))
     except (zipfile.BadZipFile, zlib.error, EOFError, InputError):
-        whole = False
-    if not whole:
-        part.write_bytes(b"")
-        raise _Incomplete("the file failed its integrity check")
+        return False

@@ -15,8 +15,7 @@ from engine.evaluation.predictions import Scored, truths
 from engine.jobs.evaluate import evaluate
 from engine.model import Model
 from engine.progress import Track, silent
-from engine.store import studies
-from engine.store.evaluations import METRICS, read_predictions
+from engine.store import evaluations, outputs, runs, studies
 from engine.store.models import TEST_RESULTS, StoredModel
 from engine.store.shared_work import finish
 from engine.store.workspace import Workspace
@@ -40,18 +39,21 @@ def ablate(
 
     `variants` keeps to some of them and the baseline. `changes` alter every recipe.
     """
-    whole, out, dataset = get_grid(grid, **changes), Path(out), Workspace().dataset(data, track)
+    whole, out = get_grid(grid, **changes), Path(out)
     baseline = whole.variants[0]
     baseline.recipe.check()
     if seeds < 1:
         raise InputError("An ablation needs at least one seed.")
-    if not baseline.recipe.split.test and report.default_selection(dataset.cases) != "test":
-        raise InputError(f"{data} has no labelled test split to compare the variants on.")
     rows, splits = _chosen(whole, variants)
-    studies.claim(out, {"grid": grid, "recipe": baseline.recipe.departures(), "data": dataset.key})
 
     def folder(variant: Variant, seed: int) -> Path:
         return out / f"{grid}-{variant.name}-{seed}"
+
+    _check(out, [folder(variant, seed) for seed in range(seeds) for variant in (*rows, *splits)])
+    dataset = Workspace().dataset(data, track)
+    if not baseline.recipe.split.test and report.default_selection(dataset.cases) != "test":
+        raise InputError(f"{data} has no labelled test split to compare the variants on.")
+    studies.claim(out, {"grid": grid, "recipe": baseline.recipe.departures(), "data": dataset.key})
 
     def run(variant: Variant, seed: int) -> None:
         place, recipe = folder(variant, seed), variant.seeded(seed)
@@ -62,13 +64,13 @@ def ablate(
         evaluate(Model(stored), data, cases=cases, out=place / TEST_RESULTS, track=track)
 
     pieces = {
-        folder(variant, seed) / TEST_RESULTS / METRICS: partial(run, variant, seed)
+        folder(variant, seed) / TEST_RESULTS / evaluations.METRICS: partial(run, variant, seed)
         for seed in range(seeds)
         for variant in (*rows, *splits)
     }
     finish(pieces, silent, "")
 
-    runs = {
+    scores = {
         variant.name: [_scored(folder(variant, seed), variant, dataset) for seed in range(seeds)]
         for variant in (*rows, *splits)
     }
@@ -85,12 +87,20 @@ def ablate(
         "recipe": made[0]["recipe"],
         "hardware": every("hardware"),
         "commit": every("commit"),
-        "variants": summary.compare(rows, runs),
+        "variants": summary.compare(rows, scores),
         "split_ratio": SPLIT_RATIO,
-        "splits": summary.compare(splits, runs) if splits else [],
+        "splits": summary.compare(splits, scores) if splits else [],
     }
     studies.publish("ablation", out, results)
     return results
+
+
+def _check(out: Path, run_folders: list[Path]) -> None:
+    """With no lock on the whole, since any number of processes may share a grid."""
+    is_ours = outputs.json_with("grid", "recipe", "data")
+    outputs.check(outputs.vouched_for(out / studies.SETTINGS, is_ours, studies.RESULTS))
+    for folder in run_folders:
+        outputs.check({**runs.files(folder), **evaluations.files(folder / TEST_RESULTS)})
 
 
 def _chosen(grid: Grid, names: Sequence[str]) -> tuple[list[Variant], Sequence[Variant]]:
@@ -103,7 +113,7 @@ def _chosen(grid: Grid, names: Sequence[str]) -> tuple[list[Variant], Sequence[V
 
 
 def _scored(run: Path, variant: Variant, dataset: Dataset) -> Scored:
-    predictions = read_predictions(run / TEST_RESULTS)
+    predictions = evaluations.read_predictions(run / TEST_RESULTS)
     classes = StoredModel(run).card.classes
     cases = dataset.cases.set_index(dataset.cases["id"].map(as_text)).loc[predictions.index]
     scored = Scored(cases.assign(truth=truths(cases, classes)), predictions.to_numpy(), classes)

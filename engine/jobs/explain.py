@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from engine.data import images
+from engine.data import overlays
 from engine.errors import InputError
 from engine.explain import colours, methods
 from engine.files import replacing, write_bytes
 from engine.jobs.inputs import Paths, decoded, find_images
 from engine.model import Model, load_model
 from engine.progress import Track, silent
+from engine.store import outputs
 
 LONGEST_OVERLAY = 2048
 
@@ -37,6 +38,9 @@ def explain_files(
     """Write `<image>.<method>.png` and `.npz` into `out`. docs/methods.md lists the arrays."""
     result = Explanations()
     found = find_images(paths, result.failed)
+    files = {name: overlays.files(Path(out), name, method) for name in found}
+    for pair in files.values():
+        outputs.check(pair)
     model = model if isinstance(model, Model) else load_model(model)
     card, chosen = model.card, methods.get_method(method, model.card)
     for name in filter(None, (target, versus)):
@@ -66,12 +70,15 @@ def explain_files(
         }
         if local := model.classifier.local:
             arrays |= {"cells": prediction.cells, "bias": local.bias.cpu().numpy()}
-        result.written[name] = Path(out) / f"{name}.{method}.npz"
-        with replacing(result.written[name]) as scratch, scratch.open("wb") as stream:
-            np.savez(stream, **arrays)
         shown = colours.fit_within(photo, LONGEST_OVERLAY)
         picture = colours.overlay(shown, drawn, scale, chosen.signed)
-        write_bytes(Path(out) / f"{name}.{method}.png", images.encode(picture, compress_level=1))
+        map_path, picture_path = files[name]
+        # Image by image, so that several runs can share a folder.
+        with outputs.claim(files[name]):
+            with replacing(map_path) as scratch, scratch.open("wb") as stream:
+                np.savez(stream, **arrays)
+            write_bytes(picture_path, overlays.encode(picture))
+        result.written[name] = map_path
         if prediction.out_of_scope:
             result.remarks[name] = f"Out of scope: {prediction.out_of_scope}."
         elif scale.blank:

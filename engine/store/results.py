@@ -1,5 +1,6 @@
 """Computed results, keyed by the model, the image's content and the method's settings."""
 
+import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from engine.errors import InputError
 from engine.models.prediction import Prediction
 from engine.store.formats import Database
 
@@ -22,6 +24,7 @@ CREATE TABLE IF NOT EXISTS items (
     model TEXT, settings TEXT, image TEXT, content BLOB, UNIQUE (model, settings, image));
 """
 _CELLS = "cells"
+_DAMAGED = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 
 def _revised(model: str) -> str:
@@ -36,7 +39,15 @@ class Results:
     """`model` is a StoredModel's key, and `image` a digest of the file that was really read."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self._database = Database(path, FORMAT, _SCHEMA, durable=False)
+        try:
+            self._database = Database(path, FORMAT, _SCHEMA, durable=False)
+        except InputError as error:
+            if not path or getattr(error.__cause__, "sqlite_errorcode", None) not in _DAMAGED:
+                raise
+            # It is only a cache.
+            for ending in ("", "-wal", "-shm"):
+                path.with_name(path.name + ending).unlink(missing_ok=True)
+            self._database = Database(path, FORMAT, _SCHEMA, durable=False)
 
     def put_prediction(self, model: str, image: str, prediction: Prediction) -> None:
         # The cells go first, so that a prediction that is listed is whole.

@@ -5,9 +5,17 @@ from pathlib import Path
 import pandas as pd
 
 from engine.files import write_bytes
+from engine.store import outputs
+from engine.store.models import CARD, REFERENCE, WEIGHTS
 
 FORMAT = 1
 SETTINGS, CHECKPOINT, HISTORY = "run.json", "checkpoint.pt", "history.csv"
+
+
+def files(folder: Path) -> outputs.Files:
+    is_ours = outputs.json_with("recipe", "data", "commit")
+    beside = CARD, WEIGHTS, REFERENCE, CHECKPOINT, HISTORY
+    return outputs.vouched_for(folder / SETTINGS, is_ours, *beside)
 
 
 def save_history(folder: Path, history: list[dict[str, float]]) -> None:

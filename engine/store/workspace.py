@@ -1,9 +1,11 @@
 """The folder that holds a user's results, notes and models."""
 
+import glob
 import json
 import logging
 import os
 import re
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from itertools import count
@@ -53,7 +55,8 @@ class Workspace:
         folder, stamps = sources.walk(Path(path))
         signature = digest(json.dumps([INDEX_REVISION, stamps]).encode())
         index = self.home / "cache" / "indexes" / f"{_path_key(path)}.parquet"
-        if index.exists():
+        # An index that is missing or damaged is made again.
+        with suppress(OSError, ValueError, KeyError):
             cases = pd.read_parquet(index)
             about, cases.attrs = cases.attrs, {}
             if about["signature"] == signature:
@@ -76,14 +79,21 @@ class Workspace:
 
     def runs(self) -> dict[str, Path]:
         """The folders of the user's own runs and imported models, finished or not."""
-        links = sorted((self.home / "models").glob("*.json"))
-        return {link.stem: Path(read_json(link, LINK_FORMAT)["folder"]) for link in links}
+        found = {}
+        for link in sorted((self.home / "models").glob("*.json")):
+            try:
+                found[link.stem] = Path(read_json(link, LINK_FORMAT)["folder"])
+            except InputError as error:
+                log.warning("Left out: %s", error)
+            except (KeyError, TypeError, OSError):
+                log.warning("Left out: %s is damaged.", link)
+        return found
 
     def register(self, folder: Path) -> str:
         """Make a folder's model known under the folder's name, or the next one that is free."""
         folder, runs = folder.resolve(), self.runs()
         taken = {name: path for name, path in runs.items() if path.exists()} | _shipped()
-        base = re.sub(r"[^\w.-]+", "-", folder.name).strip(".-").lower() or "model"
+        base = re.sub(r"[^\w.-]+", "-", folder.name[:60]).strip(".-").lower() or "model"
         names = (base if n == 1 else f"{base}-{n}" for n in count(1))
         name = next(name for name in names if taken.get(name, folder) == folder)
         write_json(self.home / "models" / f"{name}.json", LINK_FORMAT, {"folder": str(folder)})
@@ -94,7 +104,7 @@ class Workspace:
         for name, folder in self._model_folders().items():
             try:
                 found[name] = StoredModel(folder, name)
-            except InputError as error:
+            except (InputError, OSError) as error:
                 log.warning("Left out: %s", error)
         return found
 
@@ -103,7 +113,7 @@ class Workspace:
         folders = self._model_folders()
         if str(name) in folders:
             return StoredModel(folders[str(name)], str(name))
-        if Path(name).is_dir():
+        if os.path.isdir(name):
             return StoredModel(Path(name))
         choices = ", ".join(folders)
         raise InputError(
@@ -111,17 +121,24 @@ class Workspace:
         )
 
     def _model_folders(self) -> dict[str, Path]:
-        own = {name: folder for name, folder in self.runs().items() if (folder / CARD).exists()}
+        # Unlike Path.exists, this does not raise for a folder that cannot be entered.
+        own = {name: run for name, run in self.runs().items() if os.path.exists(run / CARD)}
         return _shipped() | own
 
     def evaluation_folder(self, model: StoredModel, data: Path, selection: str) -> Path:
-        name = f"{Path(data).absolute().name}-{selection}-{_path_key(data)[:8]}"
+        name = f"{Path(data).absolute().name[:50]}-{selection}-{_path_key(data)[:8]}"
         return self.home / "evaluations" / f"{model.name}-{model.key[:8]}" / name
 
     def evaluations(self, model: StoredModel) -> list[Path]:
-        """The folders of a model's evaluations, the one shipped with it first."""
-        own = sorted((self.home / "evaluations").glob(f"*-{model.key[:8]}/*"))
-        return [folder for folder in (model.folder / TEST_RESULTS, *own) if folder.exists()]
+        """The folders of a model's evaluations: the one shipped with it, then the user's.
+
+        Last come those made under its name with earlier weights, whose `model_key` is not its key.
+        """
+        root, key = self.home / "evaluations", model.key[:8]
+        current = sorted(root.glob(f"*-{key}/*"))
+        named = sorted(root.glob(f"{glob.escape(model.name)}-{'[0-9a-f]' * len(key)}/*"))
+        folders = dict.fromkeys((model.folder / TEST_RESULTS, *current, *named))
+        return [folder for folder in folders if folder.is_dir()]
 
 
 def _shipped() -> dict[str, Path]:

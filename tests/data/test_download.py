@@ -27,6 +27,8 @@ class Handler(BaseHTTPRequestHandler):
         fault = self.server.faults.pop(0) if self.server.faults else ""
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         self.server.starts.append(start)
+        if not self.headers["User-Agent"].startswith("LesionLens/"):
+            fault = "403"
         if fault.isdigit():
             return self.send_error(int(fault))
         start = 0 if fault in ("ignore range", "wrong range") else start
@@ -63,7 +65,7 @@ def server(monkeypatch):
 @pytest.mark.parametrize(
     "faults",
     [[], ["truncate", "truncate"], ["stall"], ["truncate", "ignore range"], ["503", "corrupt"],
-     ["truncate", "wrong range"]],
+     ["truncate", "wrong range"], ["truncate", "416"]],
 )  # fmt: skip
 def test_the_file_arrives_whole(server, tmp_path, faults):
     server.faults = list(faults)
@@ -79,6 +81,22 @@ def test_a_failed_download_is_not_trusted_and_resumes_later(server, tmp_path):
     assert not (tmp_path / "a.zip").exists()
     assert (download.download("set", tmp_path) / "a.zip").read_bytes() == CONTENT
     assert server.starts[-1] > 0
+
+
+def test_a_complete_file_survives_a_bare_416(server, tmp_path):
+    (tmp_path / ".a.zip.part").write_bytes(CONTENT)
+    server.faults = ["416"]
+    assert (download.download("set", tmp_path) / "a.zip").read_bytes() == CONTENT
+    assert server.starts == [len(CONTENT)]
+
+
+def test_a_file_that_is_there_is_neither_replaced_nor_taken_on_trust(server, tmp_path):
+    (tmp_path / "a.zip").write_bytes(CONTENT[:1000])
+    with pytest.raises(InputError, match=r"a\.zip is in the way"):
+        download.download("set", tmp_path)
+    (tmp_path / "a.zip").write_bytes(CONTENT)
+    download.download("set", tmp_path)
+    assert not server.starts
 
 
 def test_a_refusal_is_not_retried(server, tmp_path):

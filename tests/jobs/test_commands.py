@@ -47,7 +47,7 @@ def test_predict_writes_a_submission_and_skips_nothing_silently(call, dataset, t
 def test_predict_never_writes_over_a_sheet_of_labels(call, dataset, tmp_path):
     sheet = shutil.copy(dataset / "labels.csv", tmp_path)
     status, _, said = call("predict", dataset / "case000.jpg", "--out", sheet)
-    assert status == 1 and "not a file of predictions" in said
+    assert status == 1 and "labels.csv is in the way" in said
     assert (tmp_path / "labels.csv").read_bytes() == (dataset / "labels.csv").read_bytes()
     for _ in range(2):
         assert call("predict", dataset / "case000.jpg", "--out", tmp_path / "again.csv")[0] == 0
