@@ -58,7 +58,7 @@ def serve(
 @app.command()
 def train(
     recipe: Annotated[str, Argument(help="ect-bofm, malafformer, resnet50, ... or timm:NAME.")],
-    data: Data,
+    data: Annotated[list[Path], Option(help="A dataset: a folder or a zip. May be repeated.")],
     out: Resumable,
     epochs: float | None = None,
     batch_size: int | None = None,

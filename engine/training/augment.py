@@ -32,6 +32,12 @@ class Augmentation:
     degrade: float = 0.0  # chance of blur or sharpening
     dark_corners: float = 0.0  # chance of a dermatoscope's round field
     erase: float = 0.0  # chance of a few flat rectangles, so that a mask is not taken for a sign
+    # Chances of what training/clutter.py does to a frame beforehand.
+    close_up: float = 0.0
+    hair: float = 0.0
+    marks: float = 0.0  # each of ink and a ruler
+    ring: float = 0.0
+    compress: float = 0.0
 
 
 def augment(

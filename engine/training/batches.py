@@ -6,8 +6,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from engine.data.preprocessing import Pixels, Preprocessing
-from engine.training import separation
+from engine.training import sampling, separation
 from engine.training.augment import augment, like
+from engine.training.clutter import close_up, clutter
+from engine.training.data import Part
 from engine.training.recipe import Recipe
 from engine.training.targets import colour_texture_target, edge_target
 from engine.training.team import Team
@@ -29,21 +31,13 @@ def normalise(pixels: Tensor, fit: Preprocessing) -> Tensor:
 
 
 class Batches:
-    def __init__(
-        self,
-        frames: list[Pixels],
-        labels: NDArray[np.int64],
-        groups: NDArray[np.int64],
-        recipe: Recipe,
-        team: Team,
-    ) -> None:
-        self.frames, self.labels, self.recipe, self.team = frames, labels, recipe, team
-        self.per_epoch = max(len(frames) // recipe.batch_size, 1)
+    def __init__(self, part: Part, recipe: Recipe, team: Team) -> None:
+        self.part, self.recipe, self.team = part, recipe, team
+        self.per_epoch = max(len(part.frames) // recipe.batch_size, 1)
         self.steps = max(round(recipe.epochs * self.per_epoch), 1)
-        # A lesion photographed four times is drawn twice as often as one photographed once.
-        weights = np.bincount(groups)[groups] ** -recipe.balance
-        weights *= np.bincount(labels, weights)[labels] ** -recipe.balance
-        self.cumulative = np.cumsum(weights) / weights.sum()
+        drawn = sampling.chances(part, recipe.balance)
+        self.cumulative = np.cumsum(drawn)
+        self.offsets = sampling.prior_offsets(part, drawn) if len(part.sources) > 1 else None
 
     def __len__(self) -> int:
         return self.steps
@@ -66,15 +60,17 @@ class Batches:
         chosen = self.draw(step)[team.rank :: team.size]
         # MPS has neither bicubic sampling nor the doubles that LBP needs.
         device = team.device if team.device.type == "cuda" else torch.device("cpu")
-        frames = to_device([self.frames[i] for i in chosen], device)
+        frames = to_device([self._frame(row, rng) for row in chosen], device)
         pixels = augment(frames, recipe.augmentation, fit, side, rng)
-        labels = like(pixels, np.eye(self.labels.max() + 1)[self.labels[chosen]])
+        labels = like(pixels, np.eye(self.part.labels.max() + 1)[self.part.labels[chosen]])
         if recipe.mixup:
             mixed = rng.random(len(chosen)) < recipe.mixup
             share = like(pixels, mixed * rng.uniform(0, 0.5, len(chosen)))[:, None]
             pixels = pixels.lerp(pixels.roll(1, 0), share[..., None, None]).round_()
             labels = labels.lerp(labels.roll(1, 0), share)
         batch = {"pixels": pixels, "images": normalise(pixels, fit), "labels": labels}
+        if self.offsets is not None:
+            batch["offsets"] = like(pixels, self.offsets[chosen])
         reconstructs = recipe.network.has_grid and recipe.reconstruction_weight
         streams = recipe.network.streams if reconstructs else ()
         if "cti" in streams:
@@ -84,3 +80,15 @@ class Batches:
         if recipe.separation:
             batch["probes"] = normalise(separation.probes(pixels, rng), fit)
         return {name: tensor.to(team.device) for name, tensor in batch.items()}
+
+    def _frame(self, row: int, rng: np.random.Generator) -> Pixels:
+        plan, fit, frame = (
+            self.recipe.augmentation,
+            self.recipe.preprocessing,
+            self.part.frames[row],
+        )
+        if plan.close_up and rng.random() < plan.close_up:
+            closer = close_up(self.part.photo(row), rng)
+            if min(closer.shape[:2]) >= fit.frame_size:  # else it has no more detail to show
+                frame = fit.reduce(closer)
+        return clutter(frame, plan, rng)

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from engine.data.preprocessing import Pixels
-from engine.data.splits import related_groups
 from engine.devices import has_fast_bfloat16
 from engine.errors import InputError
 from engine.evaluation.calibration import softmax
@@ -52,8 +51,7 @@ class Trainer:
         self.recipe, self.data, self.folder, self.team = recipe, data, folder, team
         self.device = device = team.device
         checkpoint = folder / runs.CHECKPOINT
-        lesions = related_groups(data.train.cases, ("lesion",)).to_numpy()
-        self.batches = Batches(data.train.frames, data.train.labels, lesions, recipe, team)
+        self.batches = Batches(data.train, recipe, team)
         self.teacher = None
         if recipe.teacher:
             self.teacher = Teacher(Workspace().model(recipe.teacher), data, device)

@@ -10,12 +10,15 @@ from torch.nn import functional as F
 from engine.errors import InputError
 from engine.models.build import build_network
 from engine.models.ect_bofm import EctBofm
+from engine.models.spec import STRIDE, WINDOW
 from engine.models.weights import read_tensors
 from engine.training import separation
 from engine.training.batches import Batch
 from engine.training.recipe import Recipe
 from engine.training.reconstruction import Reconstruction, decoder_inputs
 from engine.training.teacher import imitation_loss
+
+BLANK_VARIANCE = 1.0  # in levels squared; even the smoothest skin has more
 
 
 class Objective(nn.Module):
@@ -33,7 +36,7 @@ class Objective(nn.Module):
             drop_path=recipe.drop_path,
         )
         if fresh and recipe.initial_weights:
-            _start_from(self.network, Path(recipe.initial_weights))
+            _start_from(self.network, Path(recipe.initial_weights), recipe.whole_start)
         frozen = recipe.frozen if recipe.pretrained or recipe.initial_weights else ()
         for name, weight in self.network.named_parameters():
             weight.requires_grad_(not name.startswith(frozen))
@@ -49,31 +52,48 @@ class Objective(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         network, labels, recipe = self.network, batch["labels"], self.recipe
+        offsets = batch.get("offsets", 0.0)
         extra: Tensor | float = 0.0
         if isinstance(network, EctBofm) and network.streams:
             result = network.run(batch["images"])
             if recipe.separation:
                 apart = separation.invariance_loss(network, batch["probes"])
-                extra += recipe.separation * (apart + separation.solo_loss(network, result, labels))
+                alone = separation.solo_loss(network, result, labels, offsets)
+                extra += recipe.separation * (apart + alone)
             if recipe.decorrelation:
                 extra += recipe.decorrelation * separation.overlap_loss(network, result, labels)
+            if recipe.silence:
+                extra += recipe.silence * silence_loss(network.evidence(result), batch["pixels"])
             if recipe.reconstruction_weight:
                 features = decoder_inputs(network, result.shared)
                 extra += recipe.reconstruction_weight * self.reconstruction(features, batch)
             logits = result.logits
         else:
             logits = network(batch["images"])
-        loss = F.cross_entropy(logits.float(), labels, label_smoothing=recipe.label_smoothing)
+        loss = F.cross_entropy(
+            logits.float() + offsets, labels, label_smoothing=recipe.label_smoothing
+        )
         if "taught" in batch:
             loss = loss.lerp(imitation_loss(logits.float(), batch["taught"]), recipe.teacher_share)
         return loss + extra
 
 
-def _start_from(network: nn.Module, path: Path) -> None:
-    """Of a whole ECT-BoFM, only the backbone is taken: its streams start anew."""
-    backbone = network.backbone if isinstance(network, EctBofm) else network
-    given, prefix = read_tensors(path), "backbone."
-    given = {k.removeprefix(prefix): w for k, w in given.items() if k.startswith(prefix)} or given
+def silence_loss(evidence: Tensor, pixels: Tensor) -> Tensor:
+    """The evidence, (batch, stream, class, rows, columns), of windows that show nothing."""
+    tiles = F.avg_pool2d(torch.cat([pixels, pixels**2], dim=1), STRIDE)
+    mean, square = F.avg_pool2d(tiles, WINDOW // STRIDE, 1).chunk(2, dim=1)
+    blank = (square - mean**2).amax(1) < BLANK_VARIANCE  # (batch, rows, columns)
+    centred = (evidence - evidence.mean(2, keepdim=True)).float()
+    return (centred.abs().mean((1, 2)) * blank).sum() / blank.sum().clamp_min(1)
+
+
+def _start_from(network: nn.Module, path: Path, whole: bool) -> None:
+    """Unless `whole`, ECT-BoFM takes only the backbone: its streams start anew."""
+    backbone, given, prefix = network, read_tensors(path), "backbone."
+    if isinstance(network, EctBofm) and not whole:
+        backbone = network.backbone
+        inside = {k.removeprefix(prefix): w for k, w in given.items() if k.startswith(prefix)}
+        given = inside or given
     own = backbone.state_dict()
     fitting = {name: w for name, w in given.items() if name in own and own[name].shape == w.shape}
     # Only the file's own classifier, a weight and a bias, may be left over.

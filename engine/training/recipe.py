@@ -35,6 +35,7 @@ class Recipe:
 
     pretrained: bool = True
     initial_weights: str | None = None  # a file for the backbone, such as BagNet-33's
+    whole_start: bool = False  # that file gives ECT-BoFM its streams and head too
     near_identity: bool = True  # how MFMA and LAF start
     frozen: tuple[str, ...] = ()  # prefixes of weights that stay as they are
     as_predicting: bool = False  # batch norm keeps its statistics, and nothing is dropped
@@ -74,6 +75,7 @@ class Recipe:
     # Weights of the losses in training/separation.py.
     separation: float = 0.0
     decorrelation: float = 0.0
+    silence: float = 0.0  # of the loss on evidence in blank windows, such as a ring's or a fill's
 
     def changed(self, **changes: Any) -> "Recipe":
         """None changes nothing, as for an option that was not given."""
@@ -102,7 +104,7 @@ class Recipe:
     def check(self) -> None:
         if not (0 < self.epochs < math.inf and 0 < self.learning_rate < math.inf):
             raise InputError("The epochs and the learning rate must be above zero.")
-        if self.as_predicting and not self.initial_weights:
+        if (self.as_predicting or self.whole_start) and not self.initial_weights:
             raise InputError(f"{self.name} carries on from a trained model; give its --weights.")
         if self.batch_size < 2 or not 0 <= self.seed < 2**32:
             raise InputError("The batch size must be at least 2, and the seed from 0 to 2³² − 1.")

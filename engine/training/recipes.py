@@ -119,6 +119,59 @@ _MALAFFORMER_LONG = replace(
     lean=0.45,
 )
 
+# The shipped models' recipes, for several clinics' images at once.
+_CLINICS = replace(
+    STRONG,
+    zoom=(0.75, 1.35),
+    stretch=1.3,
+    lighting=1.4,
+    degrade=0.25,
+    erase=0.1,
+    close_up=0.35,
+    hair=0.4,
+    marks=0.1,
+    ring=0.2,
+    compress=0.3,
+)
+_ECT_CLINICS = replace(
+    _ECT_COMPACT,
+    name="ect-bofm-clinics",
+    network=_ECT_LONG.network,
+    augmentation=replace(_CLINICS, zoom=(0.85, 1.25), lighting=1.1, hair=0.5, erase=0.15),
+    whole_start=True,
+    epochs=5,
+    crop_until=0.7,
+    learning_rate=7e-4,
+    label_smoothing=0.0,
+    average_over=0.1,
+    settle_steps=30,
+    sam_share=0.0,
+    separation=0.3,
+    decorrelation=0.3,
+    silence=0.02,
+)
+_MALAFFORMER_CLINICS = replace(
+    _MALAFFORMER_COMPACT,
+    name="malafformer-clinics",
+    network=NetworkSpec("malafformer", "swin_tiny_patch4_window7_224.ms_in22k_ft_in1k"),
+    augmentation=_CLINICS,
+    epochs=3,
+    learning_rate=2.2e-4,
+    first_layer_rate=0.3,
+    label_smoothing=0.0,
+    average_over=0.1,
+)
+_RESNET_CLINICS = replace(
+    _RESNET_COMPACT,
+    name="resnet50-clinics",
+    augmentation=_CLINICS,
+    whole_start=True,
+    epochs=1.5,
+    learning_rate=1.5e-3,
+    label_smoothing=0.0,
+    average_over=0.1,
+)
+
 _PLAIN = Recipe(
     "",
     NetworkSpec("timm", ""),
@@ -188,6 +241,9 @@ RECIPES = {
         _ECT_STREAMS,
         _MALAFFORMER_LONG,
         _DINOV2_TEACHER,
+        _ECT_CLINICS,
+        _MALAFFORMER_CLINICS,
+        _RESNET_CLINICS,
         _ECT_PAPER,
         _MALAFFORMER_PAPER,
         _baseline(_ECT_PAPER, "resnet50", "resnet50.a1_in1k"),

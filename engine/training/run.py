@@ -1,6 +1,7 @@
 """A run's folder: its settings, its checkpoint and, at the end, its model."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ from engine.training.team import Team
 
 def train(
     recipe: Recipe | str,
-    data: Path | str,
+    data: Path | str | Sequence[Path | str],
     out: Path | str,
     *,
     register: bool = True,
@@ -36,7 +37,8 @@ def train(
 ) -> StoredModel:
     """Train into the folder `out`, or carry on with the run that is there.
 
-    The finished model is stored in `out`; `register` makes it known by that folder's name.
+    `data` is one dataset or several. The finished model is stored in `out`; `register` makes it
+    known by that folder's name.
     """
     recipe, out = get_recipe(recipe) if isinstance(recipe, str) else recipe, Path(out)
     recipe.check()
@@ -47,9 +49,11 @@ def train(
         raise InputError(
             f"A batch of {recipe.batch_size} does not divide among {team.size} processes."
         )
-    dataset = read_dataset(Path(data), track)
-    dataset.findings.warn()
-    prepared = prepare(dataset, recipe, track)
+    paths = [data] if isinstance(data, Path | str) else data
+    datasets = [read_dataset(Path(path), track) for path in paths]
+    for dataset in datasets:
+        dataset.findings.warn()
+    prepared = prepare(datasets, recipe, track)
     if team.leads:
         out.mkdir(parents=True, exist_ok=True)
         try:

@@ -48,10 +48,11 @@ def invariance_loss(network: EctBofm, probe_images: Tensor) -> Tensor:
     return change(blurred, 0).log1p() + change(recoloured, 1).log1p()
 
 
-def solo_loss(network: EctBofm, result: Pass, labels: Tensor) -> Tensor:
+def solo_loss(network: EctBofm, result: Pass, labels: Tensor, offsets: Tensor | float) -> Tensor:
     # A stream carries about half of each logit.
     alone = 2 * network.evidence(result).float().mean((3, 4)) + network.classifier.bias
-    return F.cross_entropy(alone.mT, labels[..., None].expand(-1, -1, alone.shape[1]))
+    losses = [F.cross_entropy(logits + offsets, labels) for logits in alone.unbind(1)]
+    return torch.stack(losses).mean()
 
 
 def overlap_loss(network: EctBofm, result: Pass, labels: Tensor) -> Tensor:

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from skimage.feature import local_binary_pattern
@@ -16,6 +17,7 @@ from engine.devices import best_device
 from engine.models.classifier import as_tensor
 from engine.training import augment, separation, targets
 from engine.training.batches import Batches, to_device
+from engine.training.data import Part
 from engine.training.objective import Objective, learning_rate
 from engine.training.psam import RHO, psam_gradients
 from engine.training.recipes import RECIPES
@@ -23,6 +25,10 @@ from engine.training.reconstruction import Reconstruction, WindowPainter
 from engine.training.team import Team
 
 CPU = Team(torch.device("cpu"))
+
+
+def part_of(frames, labels):
+    return Part(pd.DataFrame({"lesion": [""] * len(frames)}), frames, np.array(labels))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -101,7 +107,7 @@ def test_recolouring_keeps_the_edges(photo):
 def test_with_no_augmentation_training_sees_what_prediction_does(photo, fit):
     frame, recipe = fit.reduce(photo), get_recipe("ect-bofm", preprocessing=fit, batch_size=2)
     recipe = replace(recipe, augmentation=augment.Augmentation(flip=(0, 0)), crop=None)
-    batch = Batches([frame] * 2, np.arange(2), np.arange(2), recipe, Team(best_device()))[0]
+    batch = Batches(part_of([frame] * 2, [0, 1]), recipe, Team(best_device()))[0]
     expected = as_tensor([fit.fit_input(frame)], fit)
     torch.testing.assert_close(batch["images"][:1].cpu(), expected, rtol=0, atol=0.04)  # 2 levels
 
@@ -135,9 +141,7 @@ def test_sampling():
     labels, recipe = np.repeat([0, 1], [900, 100]), replace(RECIPES["resnet50"], batch_size=10)
 
     def epoch(balance):
-        batches = Batches(
-            [None] * 1000, labels, np.arange(1000), replace(recipe, balance=balance), CPU
-        )
+        batches = Batches(part_of([None] * 1000, labels), replace(recipe, balance=balance), CPU)
         return np.concatenate([batches.draw(step) for step in range(100)])
 
     assert sorted(epoch(0.0)) == list(range(1000))
@@ -154,7 +158,7 @@ def test_the_papers_schedules():
 def test_every_recipe_makes_batches_that_its_network_takes(name):
     recipe = replace(RECIPES[name], batch_size=2)
     frames = [recipe.preprocessing.reduce(phantom("even-brown", 0, 120, 90)[0])] * 2
-    batch = Batches(frames, np.arange(2), np.arange(2), recipe, CPU)[0]
+    batch = Batches(part_of(frames, [0, 1]), recipe, CPU)[0]
     with torch.device("meta"):
         loss = Objective(recipe, 2, fresh=False)({k: v.to("meta") for k, v in batch.items()})
     assert loss.shape == () and loss.requires_grad
