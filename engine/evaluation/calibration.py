@@ -14,8 +14,9 @@ SENSITIVITY = 0.95
 
 
 def softmax(logits: Floats) -> NDArray[np.float64]:
-    raised = np.exp(logits.astype(np.float64) - logits.max(-1, keepdims=True))
-    return raised / raised.sum(-1, keepdims=True)
+    from scipy import special  # slow to import, and many commands never need it
+
+    return special.softmax(logits.astype(np.float64), axis=-1)
 
 
 def malignant_probability(probabilities: Floats, classes: Sequence[str]) -> Floats:
@@ -40,9 +41,12 @@ class Calibration:
 
 
 def fit_calibration(
-    logits: Floats, truth: NDArray[np.int64], classes: Sequence[str]
+    logits: Floats,
+    truth: NDArray[np.int64],
+    classes: Sequence[str],
+    sources: Sequence[NDArray[np.intp]] = (),
 ) -> Calibration:
-    """Give one image a lesion."""
+    """Give one image a lesion. `sources` has each source's rows; the bounds hold for the worst."""
     from scipy.optimize import minimize_scalar
 
     rows = np.arange(len(truth))
@@ -53,15 +57,23 @@ def fit_calibration(
 
     temperature = float(np.exp(minimize_scalar(loss, bounds=(-1.5, 2.5), method="bounded").x))
     probabilities = softmax(logits / temperature)
-    thresholds = [_floor(probabilities[truth == c, c], COVERAGE) for c in range(len(classes))]
+
+    def worst_floor(scores: Floats, among: NDArray[np.bool_], share: float) -> float:
+        floors = (_floor(scores[inside[among[inside]]], share) for inside in (rows, *sources))
+        # A source with too few cases for a bound of its own counts only among all the rest.
+        return min((floor for floor in floors if floor is not None), default=0.0)
+
+    thresholds = [
+        worst_floor(probabilities[:, c], truth == c, COVERAGE) for c in range(len(classes))
+    ]
     malignant = np.array([code in MALIGNANT for code in classes])[truth]
-    scores = malignant_probability(probabilities, classes)[malignant]
-    return Calibration(
-        temperature, thresholds, _floor(scores, SENSITIVITY) if len(scores) else None
-    )
+    if not malignant.any():
+        return Calibration(temperature, thresholds)
+    scores = malignant_probability(probabilities, classes)
+    return Calibration(temperature, thresholds, worst_floor(scores, malignant, SENSITIVITY))
 
 
-def _floor(scores: Floats, share: float) -> float:
+def _floor(scores: Floats, share: float) -> float | None:
     """The split-conformal bound that a new score reaches with probability `share` or more."""
     rank = int((1 - share) * (len(scores) + 1) + 1e-9)
-    return float(np.sort(scores)[rank - 1]) if rank else 0.0
+    return float(np.sort(scores)[rank - 1]) if rank else None

@@ -101,7 +101,7 @@ def _ring(frame: Pixels, rng: np.random.Generator) -> Pixels:
     # A narrow field still shows the whole lesion, only smaller.
     if (margin := round(side * max(0.52 - radius, 0))) > 0:
         inner = resize(frame, side - 2 * margin, side - 2 * margin)
-        frame = np.asarray(cv2.copyMakeBorder(inner, *[margin] * 4, cv2.BORDER_REFLECT))
+        frame = np.pad(inner, [(margin, margin), (margin, margin), (0, 0)], "symmetric")
     squash = rng.uniform(1, 1.33) ** np.array([-0.5, 0.5])  # of a 4:3 frame made square
     along = np.linspace(-0.5, 0.5, side, dtype=np.float32)
     across, down = (along - rng.normal(0, 0.015, (2, 1))) / squash[:, None]

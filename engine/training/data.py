@@ -103,7 +103,7 @@ def _named(datasets: Sequence[Dataset]) -> dict[str, Dataset]:
 
 
 def _usable(everything: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
-    """The labelled cases clear of every test split, with a `group` and any `role` they came with."""
+    """The labelled cases clear of every test split, with their `group` and any given `role`."""
     plan, links = recipe.split, recipe.split.kept_together
     everything = everything.assign(image=everything["id"].str.extract(PUBLIC_IMAGE)[0].fillna(""))
     if everything["source"].nunique() > 1:
@@ -134,7 +134,7 @@ def _roles(cases: pd.DataFrame, recipe: Recipe) -> pd.Series:
         decided = roles[roles != ""].groupby(cases["group"]).first()
         undecided = cases.loc[rows][roles[rows] == ""]
         fresh = undecided[~undecided["group"].isin(decided.index)]
-        roles[undecided.index] = undecided["group"].map(decided).fillna("")
+        roles[undecided.index] = decided.reindex(undecided["group"], fill_value="").to_numpy()
         if not fresh.empty:
             # The groups are those over all sources, which may link two lesions of this one.
             linked = fresh.assign(digest=fresh["group"].astype(str))

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from engine.data.preprocessing import Pixels
 from engine.data.splits import related_groups
 from engine.evaluation import exposure
-from engine.evaluation.calibration import fit_calibration
+from engine.evaluation.calibration import Calibration, fit_calibration
 from engine.evaluation.scope import fit_familiarity
 from engine.models import weights
 from engine.models.build import build_network
@@ -20,6 +21,7 @@ from engine.models.classifier import Classifier, Outputs, has_pooled_head
 from engine.progress import Track
 from engine.store.models import CARD, WEIGHTS, StoredModel, save_model
 from engine.store.workspace import Workspace
+from engine.training import sampling
 from engine.training.data import Part, TrainingData
 from engine.training.recipe import Recipe
 
@@ -40,8 +42,10 @@ def export(
     network: Any = build_network(recipe.network, len(data.classes))
     network.load_state_dict(state)
     if recipe.lean:
-        frequencies = torch.tensor(np.bincount(data.train.labels) / len(data.train.labels))
-        shift = frequencies.log() - frequencies.log().mean()
+        first_source = next(iter(data.train.by_source().values()))
+        counts = np.bincount(data.train.labels[first_source], minlength=len(data.classes))
+        shift = torch.tensor(counts.clip(1)).log()
+        shift -= shift.mean()
         network.get_classifier().bias.data -= recipe.lean * shift
     packed = weights.pack(network.state_dict(), quantise=True)
     network.load_state_dict(weights.unpack(packed))
@@ -49,24 +53,19 @@ def export(
     classifier.card = replace(classifier.card, pooled_head=has_pooled_head(classifier))
 
     validation = _outputs(classifier, data.validation.frames, track, "Calibrating")
-    one_per_lesion = ~related_groups(data.validation.cases, ("lesion",)).duplicated().to_numpy()
-    calibration = fit_calibration(
-        validation.logits.numpy()[one_per_lesion],
-        data.validation.labels[one_per_lesion],
-        data.classes,
-    )
+    calibration = _calibrate(validation.logits.numpy(), data)
     # Drawn as in training, so that rare classes are familiar too.
-    chances = np.bincount(data.train.labels)[data.train.labels] ** -float(recipe.balance)
+    chances = sampling.chances(data.train, recipe.balance)
     count = min(FAMILIARITY_IMAGES, len(chances))
-    drawn = np.random.default_rng(0).choice(len(chances), count, False, chances / chances.sum())
+    drawn = np.random.default_rng(0).choice(len(chances), count, False, chances)
     training = _outputs(classifier, [data.train.frames[i] for i in drawn], track, "Learning scope")
     familiarity = fit_familiarity(training.pooled.numpy(), validation.pooled.numpy())
 
     parts = {"train": data.train, "validation": data.validation}
     from_isic = data.train.cases["id"].str.contains("ISIC_").any()
-    sources = _sources(recipe)
-    from_isic |= any(source.card.licence == ISIC_LICENCE for source in sources.values())
-    lineage = {role: source.card.training for role, source in sources.items()}
+    parents = _parents(recipe)
+    from_isic |= any(parent.card.licence == ISIC_LICENCE for parent in parents.values())
+    lineage = {role: parent.card.training for role, parent in parents.items()}
     card = replace(
         classifier.card,
         calibration=calibration,
@@ -76,18 +75,26 @@ def export(
     if card.pooled_head:
         card = replace(card, evidence_scale=_evidence_scale(validation))
     met = {role: exposure.remember(part.fingerprinted()) for role, part in parts.items()}
-    for source in sources.values():  # what they have met, this model has met at second hand
-        met = {role: np.union1d(keys, source.exposure.keys[role]) for role, keys in met.items()}
+    for parent in parents.values():  # what they have met, this model has met at second hand
+        met = {role: np.union1d(keys, parent.exposure.keys[role]) for role, keys in met.items()}
     return save_model(out, card, packed, (familiarity, exposure.Exposure(met)))
 
 
-def _sources(recipe: Recipe) -> dict[str, StoredModel]:
+def _calibrate(logits: NDArray[np.float32], data: TrainingData) -> Calibration:
+    cases = data.validation.cases
+    lesions = related_groups(cases, ("lesion",))
+    kept = ~cases.assign(lesion=lesions).duplicated(["source", "lesion"]).to_numpy()
+    by_source = list(cases[kept].groupby("source").indices.values())
+    return fit_calibration(logits[kept], data.validation.labels[kept], data.classes, by_source)
+
+
+def _parents(recipe: Recipe) -> dict[str, StoredModel]:
     """The models that a run learnt from."""
-    sources = {"taught_by": Workspace().model(recipe.teacher)} if recipe.teacher else {}
+    parents = {"taught_by": Workspace().model(recipe.teacher)} if recipe.teacher else {}
     start = Path(recipe.initial_weights or "")
     if start.name == WEIGHTS and start.with_name(CARD).exists():
-        sources["started_from"] = StoredModel(start.parent)
-    return sources
+        parents["started_from"] = StoredModel(start.parent)
+    return parents
 
 
 def _outputs(classifier: Classifier, frames: list[Pixels], track: Track, label: str) -> Outputs:
@@ -114,6 +121,7 @@ def _describe(data: TrainingData, parts: dict[str, Part]) -> dict[str, Any]:
             "images": len(part.cases),
             "lesions": int(related_groups(part.cases, ("lesion",)).nunique()),
             "classes": {code: int((part.cases["label"] == code).sum()) for code in data.classes},
+            "sources": {name: len(rows) for name, rows in part.by_source().items()},
         }
         for role, part in parts.items()
     }
