@@ -6,8 +6,13 @@ from typing import Literal
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
+
+from engine.data.geometry import WHOLE, Box, Span
+from engine.errors import InputError
 
 Pixels = NDArray[np.uint8]  # (height, width, 3), sRGB
+Resampling = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
@@ -60,12 +65,63 @@ class Preprocessing:
         return np.asarray(cv2.LUT(pixels, table[None]))
 
     @property
-    def seen(self) -> tuple[float, float]:
+    def seen(self) -> Span:
         """Where the input starts and ends, as a share of either side of the photograph."""
         if self.fit == "resize":
-            return 0.0, 1.0
+            return WHOLE
         return self._margin / self.frame_size, (self._margin + self.input_size) / self.frame_size
+
+    def seen_of(self, shape: tuple[int, ...]) -> Box:
+        """Where the input lies in a frame of this shape."""
+        return self.seen, self.seen
 
     @property
     def _margin(self) -> int:
         return (self.frame_size - self.input_size) // 2
+
+
+@dataclass(frozen=True)
+class PillowPreprocessing(Preprocessing):
+    """Resizing and cropping as torchvision, timm and transformers do, pixel for pixel."""
+
+    jpeg_quality: int | None = None
+    resampling: Resampling = "bilinear"
+    keep_aspect: bool = False  # `frame_size` is then the shorter side, and `fit` is "crop"
+    # Of a margin that ends in half a pixel: torchvision takes the even one, transformers the lower.
+    rounding: Literal["even", "down"] = "even"
+
+    def reduce(self, photo: Pixels) -> Pixels:
+        height = width = self.frame_size
+        if self.keep_aspect:
+            shorter = min(photo.shape[:2])
+            height, width = (int(self.frame_size * side / shorter) for side in photo.shape[:2])
+        if photo.shape[:2] == (height, width):
+            return photo
+        method = Image.Resampling[self.resampling.upper()]
+        frame = np.array(Image.fromarray(photo).resize((width, height), method))
+        return through_jpeg(frame, self.jpeg_quality) if self.jpeg_quality else frame
+
+    def fit_input(self, frame: Pixels) -> Pixels:
+        if self.fit == "resize":
+            return super().fit_input(frame)
+        return frame[self._inside(frame.shape[0]), self._inside(frame.shape[1])]
+
+    @property
+    def seen(self) -> Span:
+        if self.keep_aspect:
+            raise InputError("Where this model's crop lies depends on the photograph's shape.")
+        return self._span(self.frame_size)
+
+    def seen_of(self, shape: tuple[int, ...]) -> Box:
+        return self._span(shape[0]), self._span(shape[1])
+
+    def _span(self, side: int) -> Span:
+        if self.fit == "resize":
+            return WHOLE
+        inside = self._inside(side)
+        return inside.start / side, inside.stop / side
+
+    def _inside(self, side: int) -> slice:
+        margin = (side - self.input_size) / 2
+        start = round(margin) if self.rounding == "even" else int(margin)
+        return slice(start, start + self.input_size)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 # Cell i of a local model sees pixels STRIDE * i to STRIDE * i + WINDOW - 1.
+# GRID and LOCAL_INPUT are the paper's sizes; a model's own are in `Card.geometry`.
 WINDOW = 33
 STRIDE = 8
 GRID = 25
@@ -15,18 +16,20 @@ Fusion = Literal["transformer", "mlp"]
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    architecture: Literal["ect-bofm", "malafformer", "timm"]
-    backbone: str  # one of bagnet.LAYOUTS for ECT-BoFM, otherwise a timm name
+    architecture: Literal[
+        "ect-bofm", "malafformer", "timm", "torchvision", "transformers", "wrapped"
+    ]
+    backbone: str  # one of bagnet.LAYOUTS for ECT-BoFM, otherwise its name in its library
     # ECT-BoFM and its ablations
     streams: tuple[Stream, ...] = ("cti", "ei")
     fusion: Fusion | None = None
     # MaLafFormer and its ablations
     mfma: bool = True
-    laf: bool = True
+    laf: bool | Literal["grouped"] = True  # "grouped" has a last convolution for each group
 
     @property
     def has_grid(self) -> bool:
-        """Whether the last features lie on the 25×25 grid of windows."""
+        """Whether the last features lie on a grid of windows."""
         return self.architecture == "ect-bofm"
 
     @property

@@ -16,6 +16,7 @@ from engine.evaluation.scope import Familiarity
 from engine.files import write_bytes
 from engine.models import card
 from engine.store.formats import read_json
+from engine.store.identity import identity
 
 CARD, WEIGHTS, REFERENCE = "card.json", "weights.safetensors", "reference.safetensors"
 TEST_RESULTS = "test"
@@ -32,16 +33,16 @@ class StoredModel:
         self.folder, self.name = folder, name or folder.resolve().name
         self.title = TITLES.get(self.name, self.name) if folder.parent == SHIPPED else self.name
         self.written = (folder / CARD).stat().st_mtime_ns
+        fields = read_json(folder / CARD, card.FORMAT)
         try:
-            self.card = card.Card.from_fields(read_json(folder / CARD, card.FORMAT))
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{folder / CARD} is damaged ({error}).") from error
+            self.card = card.Card.from_fields(fields)
+        except InputError as error:
+            raise InputError(f"{folder / CARD}: {error}") from error
 
     @cached_property
     def key(self) -> str:
         """Changes with anything that could change a stored result."""
-        about = self.card.network, self.card.preprocessing, self.card.classes, self.card.pooled_head
-        parts = repr(about).encode(), self._weights_digest.encode(), self._reference_bytes
+        parts = identity(self.card), self._weights_digest.encode(), self._reference_bytes
         return digest(b"".join(parts))
 
     def weights(self) -> bytes:
@@ -60,7 +61,11 @@ class StoredModel:
         return path.read_bytes() if path.exists() else b""
 
     def _reference(self, group: str) -> dict[str, NDArray[Any]]:
-        arrays = safetensors.numpy.load(self._reference_bytes) if self._reference_bytes else {}
+        path = self.folder / REFERENCE
+        try:
+            arrays = safetensors.numpy.load(self._reference_bytes) if path.exists() else {}
+        except safetensors.SafetensorError as error:
+            raise InputError(f"{path} is damaged; restore it from a copy of the model.") from error
         return {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{group}.")}
 
     @cached_property
