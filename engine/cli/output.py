@@ -86,6 +86,7 @@ def dataset(found: dict[str, Any]) -> None:
         "Identical images": found["duplicates"],
         "Second copies left out": found["copies_left_out"],
         "Sheets not used": found["ignored_sheets"],
+        "Sheets that may be misread": found["doubtful_sheets"],
     } | {f"{k.title()} in two splits": v for k, v in found["shared_between_splits"].items()}
     for title, entries in lists.items():
         print(f"{title}: {len(entries):,}")

@@ -2,20 +2,20 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from engine.data import images, sheets, sources
+from engine.data import images, overlays, sheets, sources
 from engine.data.dataset import MASK_COLUMNS, Dataset, Findings, case_table
 from engine.data.labels import known_code, parse_label, reconcile, squeeze
+from engine.data.matching import ISIC_ID, ImageFinder, comparable, is_isic_id, stem
 from engine.data.sources import Source
 from engine.errors import InputError
 from engine.progress import Track, silent
 
-ISIC_ID = re.compile(r"ISIC_\d{7}")
 _MASK_ENDING = "_segmentation"
+_ANNOTATION = re.compile(rf"({_MASK_ENDING}|_superpixels)\.\w+$|_attribute_[a-z_]+\.png$")
 _SPLITS = {"train": "train", "val": "validation", "tes": "test"}
 _SPLIT_FOLDER = re.compile(
     r"(?:isic.*_)?(train|val|tes)(?:ing|id|idation|t|ting)?(?:_input|_images)?(?:\.zip)?",
@@ -33,60 +33,60 @@ def read_dataset(path: Path, track: Track = silent) -> Dataset:
     findings = Findings()
     found = sources.expand(folder, stamps, findings.unreadable)
     cases = _find_cases(folder, found, findings, track)
-    if not cases:
+    if all("cause" in case for case in cases):
         raise InputError(next(iter(findings.unreadable), f"{path} holds no images."))
     _attach_masks(folder, found, cases, findings)
     claims = _folder_labels(cases)
     _read_sheets(folder, found, cases, claims, findings)
     _settle_labels(cases, claims)
-    return Dataset(folder, case_table(cases), findings)
-
-
-def stem(path: str) -> str:
-    """A path without its image extension."""
-    return path.rpartition(".")[0] if path.lower().endswith(images.SUFFIXES) else path
-
-
-def is_photo(source: Source) -> bool:
-    name = source.path.lower()
-    return name.endswith(images.SUFFIXES) and not stem(name).endswith(
-        (_MASK_ENDING, "_superpixels")
+    # Unreadable files came this far to get labels, so that an evaluation can count them.
+    findings.unread_cases.extend(
+        {fact: case.get(fact, "") for fact in ("id", "label", "split", "cause")}
+        for case in cases
+        if "cause" in case
     )
+    return Dataset(folder, case_table([case for case in cases if "cause" not in case]), findings)
+
+
+def is_photo(folder: Path, source: Source) -> bool:
+    name = source.path.lower()
+    if not name.endswith(images.SUFFIXES) or _ANNOTATION.search(name):
+        return False
+    return not overlays.is_overlay(folder, source)
 
 
 def unique_ids(paths: list[str]) -> list[str]:
     """The file's name where that is unique; otherwise its path, then its extension too."""
     ids = [stem(path.rpartition("/")[2]) for path in paths]
     for longer in (stem, str):
-        counts = Counter(map(_key, ids))
-        ids = [longer(p) if counts[_key(i)] > 1 else i for i, p in zip(ids, paths, strict=True)]
+        counts = Counter(map(comparable, ids))
+        ids = [
+            longer(p) if counts[comparable(i)] > 1 else i for i, p in zip(ids, paths, strict=True)
+        ]
     return ids
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/").removeprefix("./")
 
 
 def _find_cases(folder: Path, found: list[Source], findings: Findings, track: Track) -> list[Case]:
     cases, seen = [], set()
-    photos = list(filter(is_photo, found))
+    photos = [source for source in found if is_photo(folder, source)]
     for source in track(photos, len(photos), "Indexing"):
         *parents, name = stem(source.path).split("/")
+        # The root's own name counts only for an official folder: a user's may be called "test".
+        named = [folder.name] * folder.name.startswith("ISIC") + parents
+        split = next(filter(None, map(_split_of, reversed(named))), "")
+        case = {"file": source.file, "member": source.member, "path": source.path, "split": split}
         try:
             digest = images.digest(sources.read(folder, source))
         except InputError as error:
             findings.unreadable.append(str(error))
+            cases.append(case | {"cause": str(error)})
             continue
-        # The root's own name counts only for an official folder: a user's may be called "test".
-        named = [folder.name] * folder.name.startswith("ISIC") + parents
-        split = next(filter(None, map(_split_of, reversed(named))), "")
         identity = (name, digest, split, (parents and known_code(parents[-1])) or None)
         if ISIC_ID.fullmatch(name) and identity in seen:
             findings.copies.append(source.path)
             continue
         seen.add(identity)
-        place = {"file": source.file, "member": source.member, "path": source.path}
-        cases.append(place | {"digest": digest, "split": split})
+        cases.append(case | {"digest": digest})
     for case, case_id in zip(cases, unique_ids([case["path"] for case in cases]), strict=True):
         case["id"] = case_id
     return cases
@@ -141,56 +141,46 @@ def _folder_labels(cases: list[Case]) -> Claims:
 def _read_sheets(
     folder: Path, found: list[Source], cases: list[Case], claims: Claims, findings: Findings
 ) -> None:
-    by_name = defaultdict(list)
-    for number, case in enumerate(cases):
-        by_name[_key(stem(case["path"].rpartition("/")[2]))].append(number)
-    # Excel turns the id 007 into 7.
-    for name in [name for name in by_name if name.isdigit()]:
-        by_name.setdefault(name.lstrip("0") or "0", by_name[name])
-    missing = set()
-    for source in found:
-        if not source.path.lower().endswith(sheets.SUFFIXES):
+    finder, missing = ImageFinder([case["path"] for case in cases]), set()
+    for source, table in _tables(folder, found, findings):
+        meant = [finder.find(record.values["image"], source.path) for record in table.records]
+        if table.faults and any(meant):
+            raise InputError(table.faults[0])
+        if table.faults:  # it names none of the images, so it is about something else
+            findings.ignored_sheets.append(table.faults[0])
             continue
-        try:
-            records = sheets.read_sheet(partial(sources.read, folder, source), source.path)
-        except sheets.NotLabels as error:
-            if not source.path.lower().endswith(".txt"):  # mostly licences
-                findings.ignored_sheets.append(str(error))
-            continue
-        for record in records:
+        for record, matches in zip(table.records, meant, strict=True):
             name = record.values["image"]
-            candidates = by_name.get(stem(_key(name)).rpartition("/")[2], [])
-            matches = _narrow(record, source, candidates, cases)
             if not matches:
                 missing.add(name)
+            if len(matches) > 1 and not is_isic_id(name):
+                files = " and ".join(cases[n]["path"] for n in matches[:2])
+                raise InputError(f"{record.place} could mean {files}; give the path in the sheet.")
             for number in matches:
                 _apply(record, cases[number], claims[number])
     findings.missing.extend(sorted(missing))
 
 
-def _narrow(
-    record: sheets.Record, sheet: Source, candidates: list[int], cases: list[Case]
-) -> list[int]:
-    """Which of the images with a row's file name the row means."""
-    name = _key(record.values["image"])
-    if not candidates or ISIC_ID.fullmatch(stem(name).upper()):
-        return candidates  # an ISIC id means one photograph, wherever its copies lie
-    paths = {number: "/" + _key(cases[number]["path"]) for number in candidates}
-    beside = f"/{_key(sheet.path)}".rpartition("/")[0] + "/"
-    below = [n for n in candidates if paths[n].startswith(beside)]
-    exact = [n for n in candidates if beside + name in (paths[n], stem(paths[n]))]
-    ending = [
-        n
-        for n in below or candidates
-        if stem(paths[n]).endswith(f"/{stem(name)}") or stem(f"/{name}").endswith(stem(paths[n]))
-    ]
-    # A row with a folder in it may name an image that is gone, and must not take its namesake.
-    nested = any(paths[n].count("/") > beside.count("/") for n in candidates)
-    matches = exact or ending or ([] if "/" in name and nested else below or candidates)
-    if len(matches) > 1:
-        files = " and ".join(cases[n]["path"] for n in matches[:2])
-        raise InputError(f"{record.place} could mean {files}; give the path in the sheet.")
-    return matches
+def _tables(
+    folder: Path, found: list[Source], findings: Findings
+) -> Iterator[tuple[Source, sheets.Table]]:
+    for source in found:
+        if not source.path.lower().endswith(sheets.SUFFIXES):
+            continue
+        try:
+            content = sources.read(folder, source)
+        except InputError as error:
+            findings.ignored_sheets.append(str(error))
+            continue
+        try:
+            sheet = sheets.read_sheet(content, source.path)
+        except sheets.NotLabels as error:
+            if not source.path.lower().endswith(".txt"):  # mostly licences
+                findings.ignored_sheets.append(str(error))
+            continue
+        if sheet.doubt:
+            findings.doubtful_sheets.append(sheet.doubt)
+        yield from ((source, table) for table in sheet.tables)
 
 
 def _apply(record: sheets.Record, case: Case, claims: list[tuple[str, str]]) -> None:
@@ -206,6 +196,8 @@ def _tidy(field: str, value: str) -> str:
         return _split_of(value) or value.lower()
     if field == "age":
         return value if math.isnan(age := sheets.parse_number(value)) else f"{age:g}"
+    if field in ("patient", "lesion"):  # pandas writes 101.0 once a column has a gap
+        return re.sub(r"^(\d+)[.,]0$", r"\1", value)
     if field == "sex":
         return {"m": "male", "f": "female"}.get(word := squeeze(value), word)
     return value.lower() if field == "site" else value

@@ -30,14 +30,25 @@ class Findings:
     unreadable: list[str] = field(default_factory=list)  # one message each
     copies: list[str] = field(default_factory=list)  # second copies of an ISIC image, left out
     ignored_sheets: list[str] = field(default_factory=list)  # one message each
+    doubtful_sheets: list[str] = field(default_factory=list)  # used, but perhaps misread
+    # The `id`, `label`, `split` and `cause` of the images among `unreadable`.
+    unread_cases: list[dict[str, str]] = field(default_factory=list)
 
     def notices(self) -> list[str]:
         """What a user should know before trusting the labels."""
         notices = self.unreadable + [f"Not used: {cause}" for cause in self.ignored_sheets]
+        notices += self.doubtful_sheets
         if self.missing:
             count, first = len(self.missing), self.missing[0]
             notices.append(f"{count:,} images named in a sheet are not there, such as {first}.")
         return notices
+
+    def unreadable_in(self, split: str | None) -> dict[str, str]:
+        """Causes by image id. A zip or a mask has no id or split, and is listed under its cause."""
+        causes = {case["cause"] for case in self.unread_cases}
+        cases = [case for case in self.unread_cases if not split or case["split"] == split]
+        others = {cause: cause for cause in self.unreadable if cause not in causes}
+        return {case["id"]: case["cause"] for case in cases} | others
 
     def warn(self) -> None:
         for notice in self.notices():

@@ -4,14 +4,12 @@ import time
 import zipfile
 import zlib
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import requests
 
-from engine.data import sheets, sources
-from engine.data.sources import Source
+from engine.data import sheets
 from engine.errors import InputError
 from engine.progress import Track, silent
 from engine.store import outputs
@@ -142,6 +140,7 @@ def _is_whole(file: Path, name: str) -> bool:
         if name.endswith(".zip"):
             with zipfile.ZipFile(file) as archive:
                 return archive.testzip() is None
-        return bool(sheets.read_sheet(partial(sources.read, file.parent, Source(file.name)), name))
+        (table,) = sheets.read_sheet(file.read_bytes(), name).tables
+        return bool(table.records) and not table.faults
     except (zipfile.BadZipFile, zlib.error, EOFError, InputError):
         return False

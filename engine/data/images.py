@@ -2,24 +2,30 @@
 
 import hashlib
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageOps, TiffImagePlugin
 
+from engine.data import colour
 from engine.data.preprocessing import Pixels
 from engine.errors import InputError
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif", ".dcm")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"),
+    *(".webp", ".heic", ".heif", ".avif", ".dcm"),
+)
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 80_000_000
 MIN_SIDE = 64
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F")
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is lower
+TiffImagePlugin.READ_LIBTIFF = True  # Pillow's own reader garbles 16 bits stored plane by plane
 
 
 def digest(content: bytes) -> str:
@@ -37,13 +43,14 @@ def decode(content: bytes, name: str) -> Pixels:
     with _upright(content, name) as image:
         if image.mode in _GREY_MODES:
             raise InputError(f"{name} is greyscale; the models need a colour photograph.")
-        return _to_srgb(image)
+        return colour.to_srgb(image)
 
 
 def decode_mask(content: bytes, name: str) -> NDArray[np.bool_]:
     """White on black, whether white was saved as 1 or as 255."""
     with _upright(content, name) as image:
-        levels = np.asarray(image) if image.mode in ("L", "I;16") else _to_srgb(image).max(2)
+        plain = image.mode in ("L", "I;16")
+        levels = np.asarray(image) if plain else colour.to_srgb(image).max(2)
         return levels > levels.max() / 2
 
 
@@ -58,7 +65,12 @@ def _upright(content: bytes, name: str) -> Iterator[Image.Image]:
     except InputError:
         raise
     except Image.UnidentifiedImageError as error:
-        kinds = "JPEG, PNG, BMP, TIFF, WebP, HEIC or DICOM"
+        if content.startswith(tuple(TiffImagePlugin.PREFIXES)):
+            raise InputError(
+                f"{name} is cut short, or is a kind of TIFF that is not read, such as 16-bit Lab"
+                " or floating point; save it as RGB."
+            ) from error
+        kinds = "JPEG, PNG, BMP, TIFF, WebP, HEIC, AVIF or DICOM"
         raise InputError(f"{name} is not a {kinds} image, or is cut short.") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} is over {MAX_PIXELS / 1e6:.0f} megapixels.") from error
@@ -77,26 +89,38 @@ def _open(content: bytes, name: str) -> Image.Image:
     if content[128:132] == b"DICM":
         return _open_dicom(content, name)
     if content[4:8] == b"ftyp":
-        from pillow_heif import HeifImageFile
-
-        return HeifImageFile(io.BytesIO(content))
+        return _open_heif(content, name)
     return Image.open(io.BytesIO(content), formats=_FORMATS)
 
 
-def _open_dicom(content: bytes, name: str) -> Image.Image:
-    import pydicom
+def _open_heif(content: bytes, name: str) -> Image.Image:
+    brands = content[8 : int.from_bytes(content[:4])]
+    if b"avif" in brands or b"avis" in brands:
+        image = Image.open(io.BytesIO(content), formats=["AVIF"])
+        # Pillow does not pass on this box, which lies among the first.
+        box = re.search(rb"colrnclx\0(.)\0(.)", content[:4096], re.DOTALL)
+        primaries, transfer = map(ord, box.groups()) if box else (0, 0)
+    else:
+        from pillow_heif import HeifImageFile
 
-    record = pydicom.dcmread(io.BytesIO(content))
+        image = HeifImageFile(io.BytesIO(content))
+        nclx = image.info.get("nclx_profile", {})
+        primaries, transfer = nclx.get("color_primaries", 0), nclx.get("transfer_characteristics")
+    if not image.info.get("icc_profile"):
+        if transfer in colour.HDR_TRANSFERS:
+            raise InputError(f"{name} is an HDR photograph; export it in standard range.")
+        image.info["icc_profile"] = colour.profile_for(primaries)
+    return image
+
+
+def _open_dicom(content: bytes, name: str) -> Image.Image:
+    from engine.data import dicom
+
+    record = dicom.read_record(content)
     check_size(record.Columns, record.Rows, name)
     if int(record.get("NumberOfFrames") or 1) > 1:
         raise InputError(f"{name} holds {record.NumberOfFrames} frames; export the one you want.")
-    pixels, bits = record.pixel_array, record.BitsStored
-    if record.PhotometricInterpretation == "PALETTE COLOR":
-        pixels = pydicom.pixels.apply_color_lut(pixels, record)
-        bits = 8 * pixels.itemsize
-    image = Image.fromarray((pixels >> max(bits - 8, 0)).astype(np.uint8))
-    image.info["icc_profile"] = record.get("ICCProfile")
-    return image
+    return dicom.picture(record)
 
 
 def check_size(width: int, height: int, name: str) -> None:
@@ -104,26 +128,3 @@ def check_size(width: int, height: int, name: str) -> None:
         raise InputError(f"{name} is {width}×{height}, over {MAX_PIXELS / 1e6:.0f} megapixels.")
     if min(width, height) < MIN_SIDE:
         raise InputError(f"{name} is too small: {width}×{height}, under {MIN_SIDE} pixels a side.")
-
-
-def _to_srgb(image: Image.Image) -> Pixels:
-    profile, visible = image.info.get("icc_profile"), None
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-        visible = np.asarray(image.getchannel("A")) > 0
-    if image.mode not in ("RGB", "CMYK"):
-        image = image.convert("RGB")
-    if profile:
-        source, srgb = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
-        transform = ImageCms.buildTransform(source, srgb, image.mode, "RGB")
-        if image.mode == "CMYK" or _changes_colours(transform):
-            image = transform.apply(image)
-    pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-    # What someone erased must not come back from under the alpha channel.
-    return pixels if visible is None else pixels * visible[..., None]
-
-
-def _changes_colours(transform: ImageCms.ImageCmsTransform) -> bool:
-    """False for the many copies of the sRGB profile, which would only add rounding."""
-    cube = (np.indices((6, 6, 6)).reshape(3, 1, -1).transpose(1, 2, 0) * 51).astype(np.uint8)
-    return bool(np.abs(np.asarray(transform.apply(Image.fromarray(cube)), int) - cube).max() > 1)

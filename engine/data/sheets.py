@@ -4,11 +4,12 @@ import csv
 import io
 import math
 import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from typing import Any
 
 import charset_normalizer
 
@@ -17,7 +18,7 @@ from engine.errors import InputError
 
 # Dataverse's table has no extension.
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", "ham10000_metadata", ".xlsx", ".xls", ".ods")
-HEAD_BYTES = 65536
+HEADER_SEARCH_CHARACTERS = 65536
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 MAX_ROWS = 1_000_000
 HEADER_SEARCH_ROWS = 30
@@ -52,68 +53,106 @@ class Record:
     values: dict[str, str]  # only the fields that the row fills
 
 
+@dataclass(frozen=True)
+class Table:
+    records: list[Record]
+    # Rows that make no sense. They matter only if the table turns out to be about our images.
+    faults: list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    tables: list[Table]  # a workbook may have several
+    doubt: str = ""  # why its text may be misread
+
+
 class NotLabels(InputError):
-    """A table that is about something else."""
+    """A table that is about something else, or that cannot be opened to tell."""
 
 
-def read_sheet(read: Callable[[int | None], bytes], name: str) -> list[Record]:
-    """The rows that name an image. `read` gives a file's first bytes or, for None, all of them.
+class _Probabilities(NotLabels):
+    """One such table leaves the others of its workbook in use."""
 
-    Raises NotLabels for a table with no such rows, having read only the head of a text file.
-    """
+
+def read_sheet(content: bytes, name: str) -> Sheet:
+    """The rows that name an image. Raises NotLabels for a file with no such table."""
     if name.lower().endswith((".xls", ".ods")):
         raise NotLabels(f"{name} is in a format that is not read; save it as .xlsx or .csv.")
-    tables = _excel_tables if name.lower().endswith(".xlsx") else _text_tables
-    records, found = [], False
-    try:
-        for place, rows in tables(read, name):
-            numbered = enumerate(rows, 1)
-            for _, row in islice(numbered, HEADER_SEARCH_ROWS):
-                if _is_header(row):
-                    records += _records(place, row, numbered)
-                    found = True
-                    break
-    except (csv.Error, zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
-        raise InputError(f"{name} is damaged ({error}).") from error
-    if not found:
-        raise NotLabels(
-            f"{name} has no header with an image column (image, image_id, isic_id or filename)"
-            " beside a label column (diagnosis, label, dx or one for each class)."
-        )
-    return records
-
-
-def _lines(content: bytes) -> io.StringIO:
+    if name.lower().endswith(".xlsx"):
+        return Sheet(_tables(_excel_rows(content, name), name))
+    # The older code pages cannot be told apart reliably, so only the commonest is tried.
     encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()
-    return io.StringIO(str(text), newline="")
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()
+    if decoded is None:
+        raise NotLabels(f"{name} is not UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8.")
+    text = str(decoded)
+    doubt = (
+        f"{name} is not UTF-8, and was read as Western European (Windows-1252). Letters of other"
+        " languages come out wrong; save it as CSV UTF-8."
+    )
+    guessed = decoded.encoding == "cp1252" and not text.isascii()
+    return Sheet(_tables(_text_rows(text, name), name), doubt if guessed else "")
 
 
-def _text_tables(read: Callable[[int | None], bytes], name: str) -> Iterator[tuple[str, Rows]]:
-    head = list(islice(_lines(read(HEAD_BYTES)), HEADER_SEARCH_ROWS))
+def _tables(candidates: Iterable[tuple[str, Rows]], name: str) -> list[Table]:
+    tables = []
+    refusal = NotLabels(
+        f"{name} has no header with an image column (image, image_id, isic_id or filename)"
+        " beside a label column (diagnosis, label, dx or one for each class)."
+    )
+    for place, rows in candidates:
+        numbered = enumerate(rows, 1)
+        try:
+            top = (row for _, row in islice(numbered, HEADER_SEARCH_ROWS))
+            if header := next(filter(_is_header, top), None):
+                tables.append(_table(place, header, numbered))
+        except _Probabilities as error:
+            refusal = error
+        except csv.Error as error:
+            raise InputError(f"{name} is damaged ({error}).") from error
+    if not tables:
+        raise refusal
+    return tables
+
+
+def _text_rows(text: str, name: str) -> Iterator[tuple[str, Rows]]:
+    head = text[:HEADER_SEARCH_CHARACTERS].splitlines()[:HEADER_SEARCH_ROWS]
     for delimiter in ",;\t|":
         if any(map(_is_header, csv.reader(head, delimiter=delimiter))):
-            content = read(None)
-            if content.count(b"\n") > 2 * MAX_ROWS:  # refuse before parsing what is far too long
+            if text.count("\n") > 2 * MAX_ROWS:  # refuse before parsing what is far too long
                 raise InputError(f"{name} has more than {MAX_ROWS:,} rows.")
-            lines = _lines(content)
+            lines = io.StringIO(text, newline="")
             yield name, csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
             return
 
 
-def _excel_tables(read: Callable[[int | None], bytes], name: str) -> Iterator[tuple[str, Rows]]:
+def _excel_rows(content: bytes, name: str) -> Iterator[tuple[str, Rows]]:
     import openpyxl
 
-    content = io.BytesIO(read(None))
-    if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_WORKBOOK_BYTES:
-        raise InputError(f"{name} unpacks to over {MAX_WORKBOOK_BYTES / 1e6:.0f} MB.")
-    for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
-        sheet.reset_dimensions()  # some programs record them wrongly
-        rows = sheet.iter_rows(values_only=True)
-        yield (
-            f"{name} sheet {sheet.title}",
-            (["" if c is None else str(c) for c in row] for row in rows),
-        )
+    with _opening(name):
+        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
+    if unpacked > MAX_WORKBOOK_BYTES:
+        raise NotLabels(f"{name} unpacks to over {MAX_WORKBOOK_BYTES / 1e6:.0f} MB.")
+    with _opening(name):
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    for sheet in book.worksheets:
+        yield f"{name} sheet {sheet.title}", _cells(sheet, name)
+
+
+def _cells(sheet: Any, name: str) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs record them wrongly
+    with _opening(name):
+        for row in sheet.iter_rows(values_only=True):
+            yield ["" if cell is None else str(cell) for cell in row]
+
+
+@contextmanager
+def _opening(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # openpyxl has no exception of its own for a damaged file
+        cause = " ".join(str(error).split())
+        raise NotLabels(f"{name} is damaged or has a password ({cause}).") from error
 
 
 def _columns(header: list[str]) -> tuple[dict[str, list[int]], dict[int, str]]:
@@ -132,11 +171,11 @@ def _is_header(row: list[str]) -> bool:
     return "image" in fields and bool(len(fields) > 1 or classes)
 
 
-def _records(place: str, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> list[Record]:
+def _table(place: str, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> Table:
     fields, classes = _columns(header)
     fields["image"] = fields["image"][:1]
     label_of, mark_of = cache(parse_label), cache(_mark)
-    records = []
+    records, faults = [], []
     for number, row in rows:
         if row == header or not any(row):
             continue
@@ -145,23 +184,23 @@ def _records(place: str, header: list[str], rows: Iterable[tuple[int, list[str]]
         here = f"{place} row {number}"
         cells = [cell.strip(_PADDING) for cell in row] + [""] * (len(header) - len(row))
         if any(cells[len(header) :]):
-            raise InputError(f"{here} has more cells than the header; quote values with commas.")
+            faults.append(f"{here} has more cells than the header; quote values with commas.")
         values = {field: cells[i] for field, at in fields.items() for i in at[::-1] if cells[i]}
         if "image" not in values:
             continue
         labels = {label_of(values.pop("label", ""))} - {""}
         marks = {code: mark_of(cells[i]) for i, code in classes.items()}
         if any(0 < mark < 1 for mark in marks.values()):
-            raise NotLabels(f"{here} holds probabilities, not labels.")
+            raise _Probabilities(f"{here} holds probabilities, not labels.")
         for code, mark in marks.items():
             if mark not in (0, 1):
-                raise InputError(f"{here} has neither 0 nor 1 under {code}.")
+                faults.append(f"{here} has neither 0 nor 1 under {code}.")
         labels |= {code for code, mark in marks.items() if mark}
         # A row with two labels becomes two records, which the catalog finds contradictory.
         records += [Record(here, values | {"label": label}) for label in sorted(labels)]
         if not labels:
             records.append(Record(here, values))
-    return records
+    return Table(records, faults)
 
 
 def _mark(cell: str) -> float:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -10,10 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.data.images import check_bytes
+from engine.data.labels import known_code
 from engine.errors import InputError
 
 MAX_FILES = 2_000_000
 ALWAYS_UNPACKED, MAX_PACKING = 1_000_000_000, 50  # above 1 GB, a zip may grow 50-fold
+_LABELLING_LINK, _NO_LINK, _RENAMING_LINK, _OTHER_LINK = range(4)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -23,7 +26,12 @@ class Source(NamedTuple):
 
     @property
     def path(self) -> str:
-        return f"{self.file}/{self.member}" if self.member else self.file
+        return "/".join([self.file, *_parts(self.member)]) if self.member else self.file
+
+
+def _parts(member: str) -> list[str]:
+    """Some programs start each name in a zip with "./", and some use backslashes."""
+    return [part for part in re.split(r"[/\\]", member) if part not in ("", ".")]
 
 
 def _is_clutter(name: str) -> bool:
@@ -35,23 +43,43 @@ def walk(root: Path) -> tuple[Path, dict[str, str]]:
     if not root.exists():
         raise InputError(f"{root} does not exist.")
     root = Path(os.path.abspath(root))
-    if root.is_file():
+    if not root.is_dir():
         return root.parent, {root.name: _stamp(str(root))}
     stamps: dict[str, str] = {}
-    visited = set()
-    for folder, folders, files in os.walk(root, followlinks=True, onerror=_refuse):
-        real = os.path.realpath(folder)
-        if real in visited:  # a link that loops
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not _is_clutter(name))
-        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+    for folder, files in _folders(root):
+        prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
         for name in sorted(files):
             if not _is_clutter(name):
                 stamps[prefix + name] = _stamp(f"{folder}/{name}")
-        _check_count(len(stamps), root)
     return root, stamps
+
+
+def _folders(root: Path) -> list[tuple[Path, list[str]]]:
+    """Each folder once, with its files. Of several ways to one, that of the lowest rank counts."""
+    ranks: dict[Path, int] = {}
+    chosen: dict[Path, tuple[Path, list[str]]] = {}  # by real path
+    count = 0
+    for name, folders, files in os.walk(root, followlinks=True, onerror=_refuse):
+        folder = Path(name)
+        real = folder.resolve()
+        is_link = folder != root and folder.is_symlink()
+        ranks[folder] = _link_rank(folder, real) if is_link else ranks.get(folder.parent, _NO_LINK)
+        loops = is_link and folder.parent.resolve().is_relative_to(real)
+        if loops or (real in chosen and ranks[chosen[real][0]] <= ranks[folder]):
+            folders.clear()
+            continue
+        count += len(files) * (real not in chosen)
+        _check_count(count, root)
+        chosen[real] = folder, files
+        folders[:] = sorted(name for name in folders if not _is_clutter(name))
+    return list(chosen.values())
+
+
+def _link_rank(link: Path, real: Path) -> int:
+    """A link may give a folder a diagnosis, but never takes one away."""
+    if not known_code(link.name):
+        return _OTHER_LINK
+    return _RENAMING_LINK if known_code(real.name) else _LABELLING_LINK
 
 
 def _refuse(error: OSError) -> None:
@@ -103,12 +131,20 @@ def _members(folder: Path, file: str) -> list[str]:
             f"{file} would unpack to {unpacked / 1e9:.1f} GB, far more than photographs do."
         )
     names = (entry.filename for entry in entries if not entry.is_dir())
-    return sorted(name for name in names if not any(map(_is_clutter, name.split("/"))))
+    return sorted(name for name in names if not any(map(_is_clutter, _parts(name))))
 
 
 @lru_cache(maxsize=16)
 def _archive(path: Path, stamp: str) -> zipfile.ZipFile:
+    _size(path)
     return zipfile.ZipFile(path)
+
+
+def _size(path: Path) -> int:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
+        raise OSError("not an ordinary file")
+    return status.st_size
 
 
 def read(folder: Path, source: Source, head: int | None = None) -> bytes:
@@ -119,7 +155,7 @@ def read(folder: Path, source: Source, head: int | None = None) -> bytes:
             archive = _archive(path, _stamp(str(path)))
             size, stream = archive.getinfo(source.member).file_size, archive.open(source.member)
         else:
-            size, stream = path.stat().st_size, path.open("rb")
+            size, stream = _size(path), path.open("rb")
         with stream:
             check_bytes(head or size, source.path)
             return stream.read(head or size)

@@ -68,12 +68,20 @@ def predict_missing(
     model: Model, dataset: Dataset, cases: pd.DataFrame, results: Results, track: Track = silent
 ) -> dict[str, str]:
     """Store predictions for `cases`. Returns what could not be read."""
-    missing = cases[~cases["digest"].isin(results.predicted(model.key))].drop_duplicates("digest")
+    missing = cases[~cases["digest"].isin(results.predicted(model.key))]
     problems: dict[str, str] = {}
-    if len(missing):
-        work = model.predict_together(subjects(model, dataset, missing, results, problems))
-        for _ in track(work, len(missing), f"Predicting with {model.title}"):
-            pass
+
+    def predict(some: pd.DataFrame) -> None:
+        if len(some):
+            work = model.predict_together(subjects(model, dataset, some, results, problems))
+            for _ in track(work, len(some), f"Predicting with {model.title}"):
+                pass
+
+    is_copy = missing["digest"].duplicated()
+    predict(missing[~is_copy])
+    # The copies of a file that failed are either whole, or have to be named too.
+    failed = missing["digest"][missing["id"].isin(problems)]
+    predict(missing[is_copy & missing["digest"].isin(failed)])
     return problems
 
 

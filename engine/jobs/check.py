@@ -55,6 +55,7 @@ def check_dataset(data: Path | str, *, track: Track = silent) -> dict[str, Any]:
             )
         },
         "ignored_sheets": findings.ignored_sheets,
+        "doubtful_sheets": findings.doubtful_sheets,
     }
 
 

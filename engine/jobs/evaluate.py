@@ -40,6 +40,10 @@ def evaluate(
 
         measured = report.measure(everything, selection, model.card.calibration)
         measured = {"model_key": model.key, "dataset": Path(data).absolute().name} | measured
+        measured["counts"]["left_out_unreadable"] += sum(
+            bool(case["label"]) and (selection != "test" or case["split"] == "test")
+            for case in dataset.findings.unread_cases
+        )
         kept = everything.only(report.measured_cases(everything.cases, selection))
         table = submission(kept.cases["id"], kept.probabilities, kept.classes)
         evaluations.save_evaluation(folder, measured, table)

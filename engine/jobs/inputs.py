@@ -20,7 +20,7 @@ def find_images(paths: Paths, problems: dict[str, str]) -> Found:
         folder, files = sources.walk(path)
         unopened: list[str] = []
         inside = sources.expand(folder, files, unopened)
-        photos = [s for s in inside if is_photo(s) or (path.is_file() and not s.member)]
+        photos = [s for s in inside if not (path.is_dir() or s.member) or is_photo(folder, s)]
         if not photos:
             raise InputError(next(iter(unopened), f"{path} holds no images."))
         problems.update({f"{path} ({n})": cause for n, cause in enumerate(unopened, 1)})

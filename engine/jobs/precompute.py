@@ -48,7 +48,7 @@ def precompute(
         dataset = dataset.only(dataset.cases["split"] == split)
         if dataset.cases.empty:
             raise InputError(f"{data} has no split called {split!r}.")
-    unreadable: dict[str, str] = {}
+    unreadable = dataset.findings.unreadable_in(split)
     for model in chosen:
         dataset = dataset.only(~dataset.cases["id"].isin(unreadable))
         unreadable |= predict_missing(model, dataset, dataset.cases, workspace.results, track)

@@ -15,7 +15,7 @@ from engine.store.formats import Database
 
 FORMAT = 1
 # Part of every key. Raise it when decoding, preprocessing or a method changes its output.
-REVISION = 1
+REVISION = 2
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS predictions (
     model TEXT, image TEXT, logits BLOB, embedding BLOB, out_of_scope TEXT, fingerprint TEXT,

@@ -28,7 +28,7 @@ from engine.store.results import Results
 log = logging.getLogger(__name__)
 LINK_FORMAT = 1
 # Part of an index's signature. Raise it when the catalog reads the same files differently.
-INDEX_REVISION = 1
+INDEX_REVISION = 2
 
 
 class Workspace:

@@ -1,15 +1,18 @@
 import os
 import shutil
 import zipfile
+from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 
 from engine import InputError, check_dataset
-from engine.data import labels, sheets, sources
+from engine.data import images, labels, matching, overlays, sheets, sources
 from engine.data.catalog import read_dataset
+from engine.jobs.inputs import find_images
 from engine.store.workspace import Workspace
-from tests.support import write_noise
+from tests.support import ROOT, write_noise
 
 EXPECTED = {"a": "MEL", "b": "NV", "é": "BCC"}
 
@@ -177,6 +180,104 @@ def test_check_reports_what_is_wrong(folder):
     shared = report["shared_between_splits"]
     assert (shared["images"], shared["lesions"]) == ([["a", "twin"]], [["a", "b"]])
     assert check_dataset(folder) == report
+
+
+def test_utf_8_is_whole_wherever_a_character_falls(folder):
+    for padding in range(3):
+        filler = "z" * padding + "黑色素瘤" * 6000
+        (folder / "l.csv").write_text(f"image,dx,remark\na,MEL,{filler}\nb,NV,\né,BCC,\n", "utf-8")
+        assert found(folder) == EXPECTED and not read_dataset(folder).findings.notices()
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"), [("znamię", "cp1250"), ("ťuk", "cp1250"), ("невус", "cp1251")]
+)
+def test_another_code_page_is_never_misread_in_silence(folder, label, encoding):
+    (folder / "l.csv").write_text(f"image,dx\na,{label}\n", encoding)
+    for _ in range(2):  # the second time from the index
+        (notice,) = Workspace().dataset(folder).findings.notices()
+        assert "l.csv is not UTF-8" in notice and "save it as CSV UTF-8" in notice
+
+
+def test_numbers_that_went_through_pandas_are_the_same_ids(folder):
+    write_noise(folder / "12.png", 7)
+    (folder / "l.csv").write_text("image,patient,lesion\na,101.0,5.0\nb,101,5\n12.0,101.10,5.1\n")
+    assert found(folder, "patient") == {"a": "101", "b": "101", "12": "101.10", "é": ""}
+    assert found(folder, "lesion") == {"a": "5", "b": "5", "12": "5.1", "é": ""}
+
+
+def test_unrelated_tables_stop_nothing(folder):
+    (folder / "l.csv").write_text("image,dx\na,MEL\nb,NV\né,BCC\n", "utf-8")
+    (folder / "locked.xlsx").write_bytes(b"\xd0\xcf\x11\xe0 as a password leaves it")
+    with zipfile.ZipFile(folder / "odd.xlsx", "w") as archive:
+        archive.writestr("[Content_Types].xml", "<Types/>")
+    book = openpyxl.Workbook()
+    for row in (["Name", "Category"], ["Gloves", "Supplies", "order more"]):
+        book.active.append(row)
+    book.save(folder / "budget.xlsx")
+    assert found(folder) == EXPECTED
+    ignored = read_dataset(folder).findings.ignored_sheets
+    assert [cause.split()[0] for cause in ignored] == ["budget.xlsx", "locked.xlsx", "odd.xlsx"]
+
+
+@pytest.mark.parametrize(
+    "links",
+    [
+        {"Interesting": "MEL"},
+        {"BCC": "MEL", "A": "scar", "MEL/up": "..", "MEL/out": "../.."},
+        {"DF": "../elsewhere", "A": "DF"},
+        {"DF": "NV/../.hidden"},
+        {"DF": "A batch"},
+    ],
+)
+def test_a_link_never_takes_a_diagnosis_away(tmp_path, links):
+    expected = {"1": "MEL", "2": "NV", "3": "scar"}
+    for name, label in expected.items():
+        write_noise(tmp_path / "d" / label / f"{name}.png", int(name))
+    if "DF" in links:
+        write_noise(tmp_path / "d" / links["DF"] / "4.png", 4)
+        expected["4"] = "DF"
+    for name, target in links.items():
+        (tmp_path / "d" / name).symlink_to(target)
+    assert found(tmp_path / "d") == expected
+
+
+def test_overlays_and_attribute_masks_are_not_cases(folder, photo):
+    write_noise(folder / "a_attribute_pigment_network.png")
+    (folder / "renamed.png").write_bytes(overlays.encode(photo))
+    for path in (ROOT / "tests/jobs/written_by_0_2_2").glob("case000.*"):
+        shutil.copy(path, folder)
+    (folder / "a.png").write_bytes(images.encode(photo, compress_level=1))
+    np.savez(folder / "a.npz", features=[1])
+    zipped = Path(shutil.make_archive(folder, "zip", folder))
+    for place in (folder, zipped):
+        assert found(place).keys() == find_images(place, {}).keys() == EXPECTED.keys()
+
+
+@pytest.mark.parametrize("member", ["./MEL/a.png", "MEL\\a.png", "/MEL/a.png"])
+def test_zips_as_other_programs_write_them(folder, tmp_path, member):
+    with zipfile.ZipFile(tmp_path / "d.zip", "w") as archive:
+        archive.writestr(member, (folder / "a.png").read_bytes())
+        archive.writestr("./.DS_Store", "")
+    assert check_dataset(tmp_path / "d.zip")["classes"] == {"MEL": 1}
+
+
+def test_a_pipe_is_named_and_never_opened(folder):
+    for name in ("z.jpg", "z.zip", "z.csv"):
+        os.mkfifo(folder / name)
+    dataset = read_dataset(folder)
+    assert len(dataset.cases) == 3 and len(dataset.findings.notices()) == 3
+
+
+@pytest.mark.parametrize(
+    "row", [("p{}/derm.jpg", "l.csv"), ("C:/all/p{}/derm", "l.csv"), ("derm", "p{}/l.csv")]
+)
+def test_namesakes_do_not_multiply_the_work(monkeypatch, row):
+    calls, stem = [], matching.stem
+    monkeypatch.setattr(matching, "stem", lambda path: (calls.append(path), stem(path))[1])
+    finder = matching.ImageFinder([f"p{n}/derm.jpg" for n in range(500)])
+    assert all(finder.find(*(part.format(n) for part in row)) == [n] for n in range(500))
+    assert len(calls) < 20 * 500
 
 
 def test_limits(folder, monkeypatch):

@@ -3,12 +3,14 @@ import struct
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pydicom
 import pytest
 import tifffile
 from PIL import Image, ImageCms
+from skimage.color import rgb2lab
 
 from engine import InputError
 from engine.data import images
@@ -24,20 +26,50 @@ def saved(image, kind, **options):
     return buffer.getvalue()
 
 
-def dicom(pixels, bits=8):
+def dicom(pixels, bits=8, frame=None, syntax=None, space="RGB"):
     record = pydicom.Dataset()
     record.SOPClassUID = pydicom.uid.DermoscopicPhotographyImageStorage
     record.PatientName = "Secret^Patient"
     record.set_pixel_data(pixels, "RGB", bits)
+    if frame:
+        record.PixelData = pydicom.encaps.encapsulate([bytes(frame)])
+        record.file_meta.TransferSyntaxUID, record.PhotometricInterpretation = syntax, space
     buffer = io.BytesIO()
     record.save_as(buffer, enforce_file_format=True)
     return buffer.getvalue()
 
 
-def deep_tiff(pixels):
+def lossless_dicom(pixels, bits=8, **options):
+    frame = imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=bits)
+    return dicom(pixels, bits, frame, pydicom.uid.JPEGLosslessSV1, **options)
+
+
+def jpeg_ls_dicom(pixels):
+    return dicom(pixels, 8, imagecodecs.jpegls_encode(pixels), pydicom.uid.JPEGLSLossless)
+
+
+def tiff(samples, photometric="rgb", **options):
     buffer = io.BytesIO()
-    tifffile.imwrite(buffer, pixels.astype(np.uint16) * 257, photometric="rgb")
+    tifffile.imwrite(buffer, samples, photometric=photometric, **options)
     return buffer.getvalue()
+
+
+def deep(pixels):
+    return pixels.astype(np.uint16) * 257
+
+
+def heic(pixels, **options):
+    buffer = io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(pixels)).save(buffer, quality=90, **options)
+    return buffer.getvalue()
+
+
+def avif(pixels, primaries=1):
+    return bytes(imagecodecs.avif_encode(pixels, 95, speed=10, primaries=primaries, transfer=13))
+
+
+def error(content, photo):
+    return np.abs(images.decode(content, "x").astype(int) - photo).mean()
 
 
 def srgb_profile():
@@ -51,11 +83,16 @@ LOSSLESS = {
     "webp": lambda p: saved(p, "WEBP", lossless=True, method=0),
     "alpha": lambda p: saved(Image.fromarray(p).convert("RGBA"), "PNG"),
     "16-bit png": lambda p: cv2.imencode(".png", p[..., ::-1].astype(np.uint16) * 257)[1].tobytes(),
-    "16-bit tiff": deep_tiff,
+    "16-bit tiff": lambda p: tiff(deep(p)),
+    "planar 16-bit tiff": lambda p: tiff(deep(p).transpose(2, 0, 1), planarconfig="separate"),
+    "big-endian 16-bit tiff": lambda p: tiff(deep(p), byteorder=">"),
     "cmyk": lambda p: saved(Image.fromarray(p).convert("CMYK"), "TIFF"),
     "srgb profile": lambda p: saved(p, "PNG", icc_profile=srgb_profile()),
     "dicom": dicom,
     "12-bit dicom": lambda p: dicom(p.astype(np.uint16) << 4, 12),
+    "jpeg lossless dicom": lossless_dicom,
+    "12-bit jpeg lossless dicom": lambda p: lossless_dicom(p.astype(np.uint16) << 4, 12),
+    "jpeg-ls dicom": jpeg_ls_dicom,
 }
 
 
@@ -74,15 +111,43 @@ def test_exif_rotation_is_applied(photo, kind, tag, turns):
 
 
 def test_lossy_forms_keep_their_colours(photo):
-    heic = io.BytesIO()
-    pillow_heif.from_pillow(Image.fromarray(photo)).save(heic, quality=90)
     picture = Image.fromarray(photo)
     cmyk, palette = (
         saved(picture.convert("CMYK"), "JPEG", quality=95),
         saved(picture.quantize(), "PNG"),
     )
-    for content in (heic.getvalue(), cmyk, palette):
-        assert np.abs(images.decode(content, "x").astype(int) - photo).mean() < 2.5
+    ybr = lossless_dicom(np.asarray(picture.convert("YCbCr")), space="YBR_FULL")
+    lab = tiff(rgb2lab(photo).dot(np.diag([2.55, 1, 1])).round().astype(int).astype(np.uint8), 8)
+    for content in (heic(photo), avif(photo), cmyk, palette, ybr, lab):
+        assert error(content, photo) < 2.5
+
+
+JFIF_BYTES = 18
+ADOBE_YCBCR = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\1"
+
+
+@pytest.mark.parametrize("adobe", [b"", ADOBE_YCBCR])
+@pytest.mark.parametrize("jfif", [0, JFIF_BYTES])
+def test_a_jpeg_in_a_dicom_is_converted_once(photo, jfif, adobe):
+    jpeg = saved(photo, "JPEG", quality=95, subsampling="4:2:2")
+    frame = jpeg[: 2 + jfif] + adobe + jpeg[2 + JFIF_BYTES :]
+    content = dicom(photo, 8, frame, pydicom.uid.JPEGBaseline8Bit, "YBR_FULL_422")
+    assert error(content, images.decode(jpeg, "x")) < 0.5
+
+
+@pytest.mark.parametrize("kind", ["heic", "avif"])
+def test_display_p3_without_a_profile_is_honoured(kind):
+    # sRGB's (200, 60, 50), through the matrices of CSS Color 4.
+    p3 = np.full((64, 64, 3), (185, 71, 58), np.uint8)
+    numbers = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6}
+    content = heic(p3, **numbers, full_range_flag=1) if kind == "heic" else avif(p3, 12)
+    assert error(content, np.array([200, 60, 50])) < 1.5
+
+
+@pytest.mark.parametrize("profile", [b"not a profile", imagecodecs.cms_profile("gray", gamma=2.2)])
+def test_a_useless_profile_is_ignored(photo, profile):
+    plain = images.decode(saved(photo, "JPEG"), "x")
+    assert error(saved(photo, "JPEG", icc_profile=profile), plain) == 0
 
 
 def test_a_colour_profile_is_honoured(photo):
@@ -115,6 +180,10 @@ def claiming_size(side):
         (lambda p: saved(p, "JPEG")[:9000], "truncated"),
         (lambda p: saved(p, "PNG")[:9000], "truncated"),
         (lambda p: dicom(p)[:9000], "truncated"),
+        (lambda p: tiff(p)[:9000], "truncated"),
+        (lambda p: lossless_dicom(p)[:9000], "truncated"),
+        (lambda p: tiff(deep(p), "cielab"), "16-bit Lab"),
+        (lambda p: heic(p[:64, :64], transfer_characteristics=18), "HDR"),
         (lambda p: b"", "not a JPEG"),
         (lambda p: claiming_size(10_000), "megapixels"),
         (lambda p: claiming_size(60_000), "megapixels"),

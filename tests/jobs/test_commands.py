@@ -87,6 +87,21 @@ def test_evaluate_and_check(call, dataset, tmp_path):
     assert "evidence" in call("models")[1]
 
 
+def test_every_unreadable_image_is_counted(call, dataset, tmp_path, ect):
+    data = tmp_path / "d"
+    (data / "test" / "MEL").mkdir(parents=True)
+    shutil.copy(dataset / "case000.jpg", data / "test" / "MEL")
+    for name in ("test/MEL/gone.jpg", "unlabelled.jpg"):
+        (data / name).symlink_to("nowhere")
+    for name in ("empty", "its twin"):
+        (data / "test" / "MEL" / f"{name}.jpg").touch()
+    status, printed, _ = call("precompute", "--data", data, "--model", ect.name, "--method", "cam")
+    assert status == 1 and "1 cases are ready; 4 could not be read" in printed
+    done = engine.precompute(data, [ect], ["cam"], split="test")
+    assert done.unreadable.keys() == {"gone", "empty", "its twin"}
+    assert engine.evaluate(ect, data)["counts"]["left_out_unreadable"] == 3
+
+
 def test_a_diagnosis_without_a_class_stays_out_of_the_metrics(dataset, tmp_path, ect):
     for i, label in enumerate(["MEL", "NV", "SCC", "scar"]):
         (tmp_path / "d" / label).mkdir(parents=True)
