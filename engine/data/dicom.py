@@ -1,12 +1,15 @@
 """A DICOM photograph's pixels, whichever way they are compressed."""
 
 import io
+from typing import Any
 
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from PIL import Image
 from pydicom import uid
+
+_END_OF_IMAGE = b"\xff\xd9"
 
 
 def read_record(content: bytes) -> pydicom.Dataset:
@@ -49,19 +52,16 @@ def _other_jpeg_pixels(record: pydicom.Dataset) -> NDArray[np.integer]:
     """JPEG Lossless, JPEG-LS and 12-bit JPEG, for which pydicom has no decoder of its own."""
     import imagecodecs
 
-    bits, channels = record.BitsStored, record.SamplesPerPixel
-    # Given the array to fill, a decoder refuses a frame that is larger than its header says.
-    shape = (
-        (record.Rows, record.Columns, channels) if channels > 1 else (record.Rows, record.Columns)
-    )
-    out = np.empty(shape, np.uint8 if bits <= 8 else np.uint16)
+    frame, bits, channels = _frame(record), record.BitsStored, record.SamplesPerPixel
+    if _END_OF_IMAGE not in frame:  # libjpeg would paint the rest grey
+        raise ValueError("its JPEG is cut short")
+    # Given the memory to fill, a decoder refuses a frame that is larger than the header says.
+    out: Any = bytearray(record.Rows * record.Columns * channels * (1 if bits <= 8 else 2))
     if record.file_meta.TransferSyntaxUID in uid.JPEGLSTransferSyntaxes:
-        samples = imagecodecs.jpegls_decode(_frame(record), out=out)
+        samples = imagecodecs.jpegls_decode(frame, out=out)
     else:
         space = "RGB" if channels > 1 else "GRAYSCALE"  # the same in and out converts nothing
-        samples = imagecodecs.jpeg_decode(
-            _frame(record), colorspace=space, outcolorspace=space, out=out
-        )
+        samples = imagecodecs.jpeg8_decode(frame, colorspace=space, outcolorspace=space, out=out)
     if not record.PhotometricInterpretation.startswith("YBR"):
         return samples
     extra = max(bits - 8, 0)  # pydicom converts only 8 bits

@@ -39,13 +39,26 @@ def dicom(pixels, bits=8, frame=None, syntax=None, space="RGB"):
     return buffer.getvalue()
 
 
-def lossless_dicom(pixels, bits=8, **options):
-    frame = imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=bits)
+def lossless_dicom(pixels, bits=8, keep=None, **options):
+    frame = imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=bits)[:keep]
     return dicom(pixels, bits, frame, pydicom.uid.JPEGLosslessSV1, **options)
 
 
 def jpeg_ls_dicom(pixels):
     return dicom(pixels, 8, imagecodecs.jpegls_encode(pixels), pydicom.uid.JPEGLSLossless)
+
+
+def planar_jpeg_ls_dicom(pixels):
+    """One frame header for three channels, then the scan of each."""
+    height, width, _ = pixels.shape
+    frame = b"\xff\xd8\xff\xf7" + struct.pack(">HBHHB", 17, 8, height, width, 3)
+    frame += b"\1\x11\0\2\x11\0\3\x11\0"
+    for channel in range(3):
+        grey = bytes(imagecodecs.jpegls_encode(pixels[..., channel].copy()))
+        scan = bytearray(grey[grey.index(b"\xff\xda") : grey.rindex(b"\xff\xd9")])
+        scan[5] = channel + 1
+        frame += scan
+    return dicom(pixels, 8, frame + b"\xff\xd9", pydicom.uid.JPEGLSLossless)
 
 
 def tiff(samples, photometric="rgb", **options):
@@ -93,6 +106,7 @@ LOSSLESS = {
     "jpeg lossless dicom": lossless_dicom,
     "12-bit jpeg lossless dicom": lambda p: lossless_dicom(p.astype(np.uint16) << 4, 12),
     "jpeg-ls dicom": jpeg_ls_dicom,
+    "planar jpeg-ls dicom": planar_jpeg_ls_dicom,
 }
 
 
@@ -137,7 +151,7 @@ def test_a_jpeg_in_a_dicom_is_converted_once(photo, jfif, adobe):
 
 @pytest.mark.parametrize("kind", ["heic", "avif"])
 def test_display_p3_without_a_profile_is_honoured(kind):
-    # sRGB's (200, 60, 50), through the matrices of CSS Color 4.
+    # sRGB's (200, 60, 50), in Display P3.
     p3 = np.full((64, 64, 3), (185, 71, 58), np.uint8)
     numbers = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6}
     content = heic(p3, **numbers, full_range_flag=1) if kind == "heic" else avif(p3, 12)
@@ -181,7 +195,7 @@ def claiming_size(side):
         (lambda p: saved(p, "PNG")[:9000], "truncated"),
         (lambda p: dicom(p)[:9000], "truncated"),
         (lambda p: tiff(p)[:9000], "truncated"),
-        (lambda p: lossless_dicom(p)[:9000], "truncated"),
+        (lambda p: lossless_dicom(p, keep=9000), "truncated"),
         (lambda p: tiff(deep(p), "cielab"), "16-bit Lab"),
         (lambda p: heic(p[:64, :64], transfer_characteristics=18), "HDR"),
         (lambda p: b"", "not a JPEG"),
