@@ -1,5 +1,6 @@
 """The `lesionlens` command. It parses, calls and prints; heavy imports wait for the call."""
 
+import io
 import logging
 import sys
 
@@ -11,6 +12,8 @@ from engine.errors import InputError
 def main() -> None:
     import typer
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may have letters that a console lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s", handlers=[_Notices()])
     logging.getLogger("engine").setLevel(logging.INFO)
     try:

@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import subprocess
@@ -85,6 +86,17 @@ def test_evaluate_and_check(call, dataset, tmp_path):
     assert (found["images"], found["classes"]["MEL"], found["masks"]) == (30, 5, 30)
     assert "30 images" in call("data", "check", dataset)[1]
     assert "evidence" in call("models")[1]
+
+
+def test_a_label_prints_on_a_console_that_lacks_its_letters(call, dataset, tmp_path, monkeypatch):
+    (tmp_path / "d").mkdir()
+    shutil.copy(dataset / "case000.jpg", tmp_path / "d")
+    (tmp_path / "d" / "l.csv").write_text("image,dx\ncase000,znamię\n", "utf-8")
+    console = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", console)
+        assert call("data", "check", tmp_path / "d")[0] == 0
+    assert rb"znami\u0119" in console.buffer.getvalue()
 
 
 def test_every_unreadable_image_is_counted(call, dataset, tmp_path, ect):
