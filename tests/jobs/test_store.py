@@ -117,10 +117,10 @@ def test_a_full_disk_loses_nothing_saved(tmp_path, few, ect):
 
 def test_newer_formats_are_refused(tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "notes.sqlite")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 99")
     with pytest.raises(engine.InputError, match="newer LesionLens"):
         Notes(tmp_path / "notes.sqlite")
-    (tmp_path / "card.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "card.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(engine.InputError, match="newer LesionLens"):
         engine.load_model(tmp_path)
 
