@@ -11,8 +11,6 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
-
 from engine.data.labels import known_code, parse_label, squeeze
 from engine.errors import InputError
 
@@ -76,22 +74,24 @@ class _Probabilities(NotLabels):
 
 def read_sheet(content: bytes, name: str) -> Sheet:
     """The rows that name an image. Raises NotLabels for a file with no such table."""
+    if not content:
+        raise NotLabels(f"{name} is empty.")
     if name.lower().endswith((".xls", ".ods")):
         raise NotLabels(f"{name} is in a format that is not read; save it as .xlsx or .csv.")
     if name.lower().endswith(".xlsx"):
         return Sheet(_tables(_excel_rows(content, name), name))
-    # The older code pages cannot be told apart reliably, so only the commonest is tried.
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()
-    if decoded is None:
-        raise NotLabels(f"{name} is not UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8.")
-    text = str(decoded)
-    doubt = (
-        f"{name} is not UTF-8, and was read as Western European (Windows-1252). Letters of other"
-        " languages come out wrong; save it as CSV UTF-8."
+    from bs4 import UnicodeDammit
+
+    # In this order, and not by likelihood, by which sound UTF-8 can lose to a code page.
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    tables = _tables(_text_rows(decoded.unicode_markup or "", name), name)
+    if str(decoded.original_encoding).startswith("utf"):
+        return Sheet(tables)
+    return Sheet(
+        tables,
+        f"{name} is not UTF-8, and was read as {decoded.original_encoding}. If its letters come out"
+        " wrong, save it as CSV UTF-8.",
     )
-    guessed = decoded.encoding == "cp1252" and not text.isascii()
-    return Sheet(_tables(_text_rows(text, name), name), doubt if guessed else "")
 
 
 def _tables(candidates: Iterable[tuple[str, Rows]], name: str) -> list[Table]:

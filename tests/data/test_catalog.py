@@ -189,6 +189,11 @@ def test_utf_8_is_whole_wherever_a_character_falls(folder):
         assert found(folder) == EXPECTED and not read_dataset(folder).findings.notices()
 
 
+def test_utf_8_is_never_taken_for_a_code_page(folder):
+    (folder / "l.csv").write_text("image,dx\na,xc№x\n", "utf-8")
+    assert found(folder)["a"] == "xc№x"
+
+
 @pytest.mark.parametrize(
     ("label", "encoding"), [("znamię", "cp1250"), ("ťuk", "cp1250"), ("невус", "cp1251")]
 )
