@@ -4,6 +4,7 @@ import copy
 import io
 import logging
 import math
+import pickle
 import time
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -64,7 +65,7 @@ class Trainer:
         self.mixed = recipe.mixed_precision and has_fast_bfloat16(device)
         self.progress = Progress()
         if checkpoint.exists():
-            saved = torch.load(checkpoint, map_location=device, weights_only=True)
+            saved = _read_checkpoint(checkpoint)
             for name, part in self._stateful().items():
                 part.load_state_dict(saved[name])
             self.progress = Progress(**saved["progress"])
@@ -186,6 +187,16 @@ class Trainer:
         torch.save(state | {"progress": vars(self.progress)}, content)
         write_bytes(self.folder / runs.CHECKPOINT, content.getbuffer())
         runs.save_history(self.folder, self.progress.history)
+
+
+def _read_checkpoint(path: Path) -> dict[str, Any]:
+    content = io.BytesIO(path.read_bytes())
+    try:
+        return torch.load(content, map_location="cpu", weights_only=True)
+    except (RuntimeError, ValueError, EOFError, pickle.UnpicklingError) as error:
+        raise InputError(
+            f"{path} is damaged. Put back a copy, or delete it to train from the start."
+        ) from error
 
 
 def _floats(network: nn.Module) -> list[Tensor]:

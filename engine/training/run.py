@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-
-import filelock
 
 from engine.data import images
 from engine.data.catalog import read_dataset
 from engine.errors import InputError
 from engine.files import remove_scratch
 from engine.progress import Track, silent
-from engine.store import runs
+from engine.store import outputs, runs
 from engine.store.formats import read_json, write_json
 from engine.store.models import CARD, StoredModel
 from engine.store.workspace import Workspace
@@ -42,28 +41,23 @@ def train(
     """
     recipe, out = get_recipe(recipe) if isinstance(recipe, str) else recipe, Path(out)
     recipe.check()
-    if (out / CARD).exists() and not (out / runs.SETTINGS).exists():
-        raise InputError(f"{out} already holds a model; choose another folder.")
+    outputs.check(runs.files(out))  # by every process of a team, so that all of them stop
     team = Team.join()
     if recipe.batch_size % team.size:
         raise InputError(
             f"A batch of {recipe.batch_size} does not divide among {team.size} processes."
         )
-    paths = [data] if isinstance(data, Path | str) else data
-    datasets = [read_dataset(Path(path), track) for path in paths]
-    for dataset in datasets:
-        dataset.findings.warn()
-    prepared = prepare(datasets, recipe, track)
-    if team.leads:
-        out.mkdir(parents=True, exist_ok=True)
-        try:
-            with filelock.FileLock(out / ".lock", blocking=False):
-                run = _claim(out, recipe, prepared, team)
-                name = Workspace().register(out) if register else out.name
-                _lead(recipe, prepared, run, out, team, track)
-        except filelock.Timeout as error:
-            raise InputError(f"Another process is training in {out}.") from error
-        return StoredModel(out, team.from_leader(name))
+    with outputs.claim(runs.files(out)) if team.leads else nullcontext():
+        paths = [data] if isinstance(data, Path | str) else data
+        datasets = [read_dataset(Path(path), track) for path in paths]
+        for dataset in datasets:
+            dataset.findings.warn()
+        prepared = prepare(datasets, recipe, track)
+        if team.leads:
+            run = _settings(out, recipe, prepared, team)
+            name = Workspace().register(out) if register else out.name
+            _lead(recipe, prepared, run, out, team, track)
+            return StoredModel(out, team.from_leader(name))
     if team.from_leader(None):
         Trainer(recipe, prepared, out, team).run(silent)
     return StoredModel(out, team.from_leader(None))
@@ -76,6 +70,7 @@ def _lead(
     if team.from_leader(not (out / CARD).exists()):
         trainer = Trainer(recipe, data, out, team)
         state, progress = trainer.run(track), trainer.progress
+        runs.save_history(out, progress.history)  # a kill may have left it behind the checkpoint
         # A card gets shared, so it names files without their folders.
         files = {"initial_weights": recipe.initial_weights, "teacher": recipe.teacher}
         about = {
@@ -88,9 +83,11 @@ def _lead(
             "history": progress.history,
         }
         export(state, recipe, data, about, out, track)
+    elif not (out / runs.HISTORY).exists():
+        runs.save_history(out, StoredModel(out).card.training["history"])
 
 
-def _claim(out: Path, recipe: Recipe, data: TrainingData, team: Team) -> dict[str, Any]:
+def _settings(out: Path, recipe: Recipe, data: TrainingData, team: Team) -> dict[str, Any]:
     """Record a new run's settings, or check that an old run has these very ones."""
     parts = (data.train, data.validation)
     listing = "".join("".join(part.cases["digest"] + part.cases["label"]) + "|" for part in parts)

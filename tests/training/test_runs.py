@@ -14,6 +14,7 @@ import engine
 from engine.data.splits import SplitPlan
 from engine.evaluation.predictions import scored
 from engine.progress import silent
+from engine.store import runs
 from engine.store.runs import read_history
 from engine.store.workspace import Workspace
 from engine.training.data import prepare
@@ -48,7 +49,7 @@ def test_a_killed_run_resumes_to_the_same_model(data, tmp_path):
         wait_until((out / "history.csv").exists)
         process.send_signal(signal.SIGSTOP)  # or it might finish first
         try:
-            with pytest.raises(engine.InputError, match="Another process"):
+            with pytest.raises(engine.InputError, match="Another run is writing"):
                 engine.train(recipe, data, out)
         finally:
             process.kill()
@@ -71,6 +72,30 @@ def test_a_killed_run_resumes_to_the_same_model(data, tmp_path):
     counts = engine.evaluate(model, data, cases="unseen")["counts"]
     assert counts["images"] == 6
     assert counts["left_out_trained_on"] == model.card.training["data"]["train"]["images"]
+
+
+@pytest.mark.parametrize("name", [path.name for path in runs.files(ROOT)])
+def test_a_strangers_file_is_named_before_the_data_are_read(tmp_path, name):
+    (tmp_path / name).write_text('{"format": 1}')
+    with pytest.raises(engine.InputError, match=f"{name} is in the way"):
+        engine.train("ect-bofm", tmp_path / "no such data", tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: '{"format": 1}'}
+
+
+def test_a_lost_history_comes_back_and_a_cut_checkpoint_is_named(data, tmp_path):
+    recipe = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1})
+    engine.train(recipe, data, tmp_path)
+    history = (tmp_path / "history.csv").read_bytes()
+    for lost in (["history.csv"], ["history.csv", "card.json"]):
+        for name in lost:
+            (tmp_path / name).unlink()
+        engine.train(recipe, data, tmp_path)
+        assert (tmp_path / "history.csv").read_bytes() == history
+    (tmp_path / "card.json").unlink()
+    for size in (100_000, 10_000, 0):
+        os.truncate(tmp_path / "checkpoint.pt", size)
+        with pytest.raises(engine.InputError, match=r"checkpoint\.pt is damaged"):
+            engine.train(recipe, data, tmp_path)
 
 
 def test_a_diverging_run_stops_and_keeps_its_checkpoint(data, tmp_path, monkeypatch):
