@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from engine.store.notes import Note, Notes
+from engine.store.notes import Note, Notes, Topic
 
 
 def notes_table(notes: Notes) -> pd.DataFrame:
@@ -19,6 +19,9 @@ def notes_table(notes: Notes) -> pd.DataFrame:
     table = table.merge(blind, "outer", ["reviewer", "image"], suffixes=("", "_blind"))
     for column in ("case_id", "saved"):
         table[column] = table[column].fillna(table.pop(f"{column}_blind"))
+    # Notes from format 1 may spell one reviewer in several ways.
+    spellings = {name: notes.spelling(name) for name in table["reviewer"].unique()}
+    table["reviewer"] = table["reviewer"].map(spellings)
     return table.fillna("").sort_values("saved", kind="stable", ignore_index=True)
 
 
@@ -37,7 +40,7 @@ def between_reviewers(table: pd.DataFrame) -> pd.DataFrame:
     """For each pair and question: what both answered, how often alike, and Cohen's kappa."""
     questions = {
         "Verdict on the prediction": ("verdict", ["image", "model_key"]),
-        "Plausibility of the map": ("plausibility", ["image", "model_key", "method"]),
+        "Plausibility of the map": ("plausibility", list(Topic._fields)),
         "Blind diagnosis": ("blind_diagnosis", ["image"]),
     }
     rows = []
