@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard import library, link, visit
+from dashboard import header, library, link, visit
 from dashboard.text import plain
 from engine.errors import InputError
 
@@ -17,15 +17,14 @@ page = st.navigation(
     [st.Page(f"views/{name}.py", title=name.title(), url_path=name) for name in PAGES],
     position="top",
 )
-link.arrive(page.title)
+link.arrive(page.title.lower())
 try:
-    visit.header()
+    header.draw()
     page.run()
+    link.place().trusted = True
 except InputError as error:
     st.error(plain(str(error)))
-    if st.query_params and st.button("Start over"):
-        link.forget()
-        st.rerun()
+    st.button("Start over", on_click=visit.start_over)
 except OSError as error:
     st.error(
         plain(f"{error.strerror or 'A file could not be used'}. Nothing already saved is lost.")

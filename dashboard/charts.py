@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 from engine.data.labels import clinical_name, ordered
 from engine.fidelity.curves import Curve
 
+MATRIX_WIDTH = 560  # any narrower, and counts of four figures run into each other
 CONFIG = {
     "displaylogo": False,
     "modeBarButtons": [["toImage", "resetScale2d"]],
@@ -20,7 +21,6 @@ CONFIG = {
 COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#b5a900", "#7a5195")
 _GREY = "#8a9597"
 _SHARE = {"range": [-0.02, 1.02], "tickformat": ".0%"}
-MOST_POINTS = 12_000
 
 
 def _name(label: str) -> str:
@@ -102,7 +102,7 @@ def bars(groups: Mapping[str, Mapping[str, Any]], title: str, percent: bool = Tr
 
 
 def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> go.Figure:
-    """Drawn with markers, since Streamlit reports no clicks on a heatmap."""
+    """Clear markers lie over the cells, since Streamlit reports no clicks on a heatmap."""
     table, names = np.array(counts), [_name(code) for code in classes]
     shares = (table / table.sum(1, keepdims=True).clip(1)).ravel()
     rows, columns = np.divmod(np.arange(table.size), len(classes))
@@ -117,13 +117,23 @@ def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> go.Fig
             for share, row, column in zip(shares, rows, columns, strict=True)
         ],
         hoverinfo="text",
-        marker={"symbol": "square", "size": min(280 / len(classes), 60), "color": shares.tolist()}
-        | {"colorscale": [[0, "#eef3f3"], [1, "#0b5a63"]], "cmin": 0, "cmax": 1},
+        marker={"symbol": "square", "size": min(280 / len(classes), 60), "color": "rgba(0,0,0,0)"},
+        showlegend=False,
+    )
+    shades = go.Heatmap(
+        z=shares.reshape(table.shape).tolist(),
+        colorscale=[[0, "#eef3f3"], [1, "#0b5a63"]],
+        zmin=0,
+        zmax=1,
+        xgap=2,
+        ygap=2,
+        showscale=False,
+        hoverinfo="skip",
     )
     axis = {"tickvals": list(range(len(names))), "ticktext": names, "fixedrange": True}
     axis |= {"showgrid": False, "zeroline": False}
     return _figure(
-        [cells],
+        [shades, cells],
         axis | {"title": "Predicted", "tickangle": -35, "range": [-0.5, len(names) - 0.5]},
         axis | {"title": "Recorded diagnosis", "range": [len(names) - 0.5, -0.5]},
         height=480,
@@ -161,11 +171,13 @@ def history(epochs: pd.DataFrame, columns: Sequence[str]) -> go.Figure:
     return _figure(traces, {"title": "Epoch"}, {}, 320, legend={"orientation": "h", "y": 1.15})
 
 
-def embedding(cases: pd.DataFrame, lasso: Sequence[float]) -> go.Figure:
-    """Large sets are thinned for drawing; a lasso still selects from all of them."""
-    cases, traces = cases.iloc[:: len(cases) // MOST_POINTS + 1], []
-    scatter = go.Scattergl if len(cases) > 2000 else go.Scatter
-    for number, label in enumerate((*ordered(cases["label"].unique()), "")):
+def embedding(cases: pd.DataFrame, labels: Sequence[str], lasso: Sequence[float]) -> go.Figure:
+    """`labels` are the whole dataset's, so that no filter changes a colour.
+
+    Every case is drawn and the legend hides none, so a lasso takes just the points seen in it.
+    """
+    scatter, traces = go.Scattergl if len(cases) > 2000 else go.Scatter, []
+    for number, label in enumerate((*ordered(labels), "")):
         if len(part := cases[cases["label"] == label]):
             marker = {"size": 6, "opacity": 0.7, "color": _colour(number) if label else _GREY}
             style = {"mode": "markers", "marker": marker, "hoverinfo": "name"}
@@ -177,4 +189,5 @@ def embedding(cases: pd.DataFrame, lasso: Sequence[float]) -> go.Figure:
         closed = [*lasso, *lasso[:2]]
         traces.append(_line(closed[::2], closed[1::2], "Lasso", _GREY))
     hidden = {"visible": False}
-    return _figure(traces, hidden, hidden, dragmode="lasso", legend={"orientation": "v"})
+    legend = {"orientation": "v", "itemclick": False, "itemdoubleclick": False}
+    return _figure(traces, hidden, hidden, dragmode="lasso", legend=legend, showlegend=True)

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
+import secrets
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -11,6 +12,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 HEALTH = "/_stcore/health"
+BROWSER_COOKIE = "lesionlens-browser"
 # The browser itself then refuses any request to another machine.
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval';"
@@ -39,7 +41,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                _name_browser(HTTPConnection(scope), headers)
             await send(message)
 
         answer = None if scope["type"] == "lifespan" else self._intercept(HTTPConnection(scope))
@@ -74,6 +78,14 @@ class Guard:
         ):
             return None
         return PlainTextResponse("Open the address with the token that the server printed.", 401)
+
+
+def _name_browser(request: HTTPConnection, response: MutableHeaders) -> None:
+    """A random name, by which a browser finds its uploads and drafts again after a reload."""
+    is_page = "text/html" in request.headers.get("accept", "")
+    if is_page and BROWSER_COOKIE not in request.cookies:
+        cookie = f"{BROWSER_COOKIE}={secrets.token_urlsafe(24)}; Path=/; HttpOnly; SameSite=Lax"
+        response.append("Set-Cookie", cookie)
 
 
 def _same(given: str, secret: str) -> bool:

@@ -1,40 +1,102 @@
-"""What every visitor shares: the workspace, the models and the open dataset."""
+"""What every visitor shares: the workspace, the models and the datasets."""
 
 import gc
+import os
 import threading
 from pathlib import Path
 
+from cachetools import LRUCache
+
+from dashboard.desk import Desks
+from engine.data.images import digest
+from engine.errors import InputError
 from engine.model import Model
 from engine.progress import Track, silent
 from engine.review.collection import Collection
+from engine.review.uploads import Uploads
+from engine.store import opened
 from engine.store.workspace import Workspace
+
+# What an address calls its images. The server's own dataset is "", and another is a hash.
+PHANTOMS, UPLOADS, SAVED, SHARED = "phantoms", "uploads", "saved", "shared"
+_TITLES = {PHANTOMS: "the phantoms", SAVED: "saved uploads", SHARED: "shared uploads"}
 
 
 class Library:
-    def __init__(self, local: bool) -> None:
+    def __init__(self, local: bool, served: Path | None) -> None:
         self.local = local  # only this machine's own user can reach the server
         self.workspace = Workspace()
-        self.has_dataset = False
-        self._collection: Collection | None = None
+        self.desks = Desks(self.workspace.notes)
+        self._shared_uploads = self.workspace.home / "shared-uploads"
+        self._served = served and served.expanduser().absolute()
+        self._collections: LRUCache[Path | None, Collection] = LRUCache(4)
         self._models: dict[str, Model] = {}
         self._lock = threading.Lock()
         self._warming: threading.Thread | None = None
 
-    @property
-    def collection(self) -> Collection:
-        """The open dataset or, until there is one, the phantoms."""
-        with self._lock:
-            if self._collection is None:
-                workspace = self.workspace
-                stores = workspace.results, workspace.notes
-                self._collection = Collection("the phantoms", workspace.phantoms(), *stores)
-            return self._collection
+    def sources(self) -> dict[str, Path]:
+        """Others never get what this machine's user opened or saved in private."""
+        paths = {}
+        if self.local:
+            paths = {_source_of(path): path for path in opened.recall(self.workspace.home)}
+            paths[SAVED] = self.workspace.saved_uploads
+        paths[SHARED] = self._shared_uploads
+        present = {source: path for source, path in paths.items() if os.path.exists(path)}
+        return ({"": self._served} if self._served else {}) | present
 
-    def open(self, path: Path, track: Track = silent) -> None:
-        workspace, path = self.workspace, path.expanduser().absolute()
-        dataset = workspace.dataset(path, track)
-        self._collection = Collection(path.name, dataset, workspace.results, workspace.notes)
-        self.has_dataset = True
+    def default_source(self) -> str:
+        """The server's own dataset, or else the one opened last."""
+        return next((source for source in self.sources() if source not in _TITLES), PHANTOMS)
+
+    def titles(self, current: str) -> dict[str, str]:
+        """The sources to choose from, each with a name of its own."""
+        paths = {
+            source: path
+            for source, path in self.sources().items()
+            if path != self._served or source in ("", current)
+        }
+        names = [path.name for path in paths.values()]
+        titles = {
+            source: _TITLES.get(source, path.name if names.count(path.name) == 1 else str(path))
+            for source, path in paths.items()
+        }
+        if PHANTOMS in (current, self.default_source()):
+            titles[PHANTOMS] = _TITLES[PHANTOMS]
+        return titles
+
+    def collection(self, source: str, track: Track = silent) -> Collection:
+        path = self.sources().get(source)
+        if not path and source != PHANTOMS:
+            raise InputError("This link is to a dataset that is not open here. Open it under Data.")
+        with self._lock:
+            known = self._collections.get(path)
+        return known or self._read(path, source, track)
+
+    def open(self, path: Path, track: Track = silent) -> str:
+        """Read a dataset afresh, and return its source."""
+        path = path.expanduser().absolute()
+        source = "" if path == self._served else _source_of(path)
+        self._read(path, source, track)
+        if self.local:
+            opened.remember(self.workspace.home, path)
+        return source
+
+    def keep(self, uploads: Uploads) -> str:
+        """Write uploads and their notes to the workspace, and return their source."""
+        source = SAVED if self.local else SHARED
+        folder = self.workspace.saved_uploads if self.local else self._shared_uploads
+        uploads.save(folder, self.workspace.notes)
+        self._read(folder, source, silent)
+        return source
+
+    def _read(self, path: Path | None, source: str, track: Track) -> Collection:
+        workspace = self.workspace
+        dataset = workspace.dataset(path, track) if path else workspace.phantoms()
+        name = _TITLES[source] if source in _TITLES or not path else path.name
+        collection = Collection(name, dataset, workspace.results, workspace.notes)
+        with self._lock:
+            self._collections[path] = collection
+        return collection
 
     def models(self) -> dict[str, Model]:
         """Looked up each time, so that a model appears as soon as its training ends."""
@@ -61,11 +123,17 @@ class Library:
             self._warming.start()
 
 
+def _source_of(path: Path) -> str:
+    return digest(os.fsencode(path))[:8]
+
+
 _current: list[Library] = []
 
 
-def start(local: bool) -> None:
-    _current[:] = [Library(local)]
+def start(local: bool, served: Path | None, track: Track) -> None:
+    _current[:] = [Library(local, served)]
+    if served:
+        current().open(served, track)
 
 
 def current() -> Library:

@@ -1,59 +1,68 @@
-"""The page's address holds the whole view. Widgets only show it and change it.
+"""A tab's place, the address that mirrors it, and the widgets that show it and change it.
+
+The address is read only when it is opened or comes from the browser's history. At other times it
+lags behind on a slow connection, and believing it would undo the visitor's last step.
 
 Streamlit's own binding falls back to a default on an unknown value, so that a link could
-quietly open the wrong thing. Here an unknown value is an error.
+quietly open the wrong thing. Here an unknown value in a link is an error.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+from dashboard.place import FILTERS, Place
 from engine.errors import InputError
-from engine.review.filters import Filters
 
-FILTERS = tuple(field.name for field in fields(Filters))
-# These follow the visitor from page to page.
-_STICKY = ("source", "model", "blind", "case", "list", "panels", *FILTERS)
+NO_FILTERS = dict.fromkeys((*FILTERS, "page", "case"), "")
+_VIEWER = "view"  # zoom and opacity, which the viewer keeps in the address by itself
+
+
+def place() -> Place:
+    return st.session_state.setdefault("place", Place())
 
 
 def get(key: str, default: str = "") -> str:
-    return st.query_params.get(key, default)
+    return place().settings.get(key, default)
 
 
 def put(**values: object) -> None:
     """An empty value removes its key."""
-    merged = st.query_params.to_dict() | {key: str(value or "") for key, value in values.items()}
-    st.query_params.from_dict({key: value for key, value in merged.items() if value})
-    _remember()
+    place().change(values)
+    publish()
 
 
-def go(page: str, **values: object) -> None:
-    merged = _sticky() | {key: str(value or "") for key, value in values.items()}
-    st.session_state["sticky"] = {}
-    st.switch_page(f"views/{page}.py", query_params={k: v for k, v in merged.items() if v})
+def go(page: str, /, **values: object) -> None:
+    place().turn_to(page)
+    place().change(values)
+    st.switch_page(f"views/{page}.py", query_params=place().settings)
 
 
 def arrive(page: str) -> None:
-    """The navigation bar drops the address's settings; bring back the lasting ones."""
-    if st.session_state.get("page") != page and not st.query_params:
-        put(**st.session_state.get("sticky", {}))
-    st.session_state["page"] = page
-    _remember()
+    here, address = place(), _address()
+    context: Any = get_script_run_ctx()
+    if not here.page or context.is_history_navigation or (page != here.page and address):
+        here.restore(page, address)
+    else:
+        here.turn_to(page)  # the navigation bar gives no settings
+    publish()
 
 
-def forget() -> None:
-    put(**{key: "" for key in st.query_params if key != "blind"})
+def publish() -> None:
+    if _address() != place().settings:
+        zoom = {key: value for key, value in st.query_params.items() if key == _VIEWER}
+        st.query_params.from_dict(place().settings | zoom)
 
 
-def _sticky() -> dict[str, str]:
-    return {key: get(key) for key in _STICKY if get(key)}
+def _address() -> dict[str, str]:
+    return {key: value for key, value in st.query_params.items() if value and key != _VIEWER}
 
 
-def _remember() -> None:
-    st.session_state["sticky"] = _sticky()
+def forget(keep: Sequence[str]) -> None:
+    put(**{key: "" for key in place().settings if key not in keep})
 
 
 def numbers(key: str) -> tuple[float, ...]:
@@ -70,14 +79,46 @@ def unknown(key: str) -> InputError:
     return InputError(f"This link asks for {key} “{get(key)[:80]}”, which is not available here.")
 
 
-def _bind(key: str, value: Any, encode: Callable[[Any], object], resets: Sequence[str]) -> Any:
-    name = f"link-{key}"
-    st.session_state[name] = value
+def drop(key: str) -> None:
+    """For a setting that is not on offer. If another control ruled it out, it just gives way."""
+    if not place().trusted:
+        raise unknown(key)
+    put(**{key: ""})
+
+
+def mirror(name: str, value: Any, on_change: Callable[[Any], None], options: Any = None) -> Any:
+    """The key and callback for a widget whose value is owned elsewhere, and given as its default.
+
+    If anything but the widget changed the value, it gets a new key. Setting its state instead
+    would race with what the visitor is doing to it meanwhile.
+    """
+    drawn = st.session_state.setdefault("mirrors", {})
+    number, *shown = drawn.get(name, (0, value, options))
+    if shown != [value, options] or st.session_state.get(f"{name}-{number}", value) != value:
+        number += 1
+    drawn[name], key = (number, value, options), f"{name}-{number}"
 
     def changed() -> None:
-        put(**dict.fromkeys(resets, ""), **{key: encode(st.session_state[name])})
+        place().trusted = True
+        chosen = st.session_state[key]
+        if drawn[name][0] == number:
+            drawn[name] = number, chosen, options
+        on_change(chosen)
 
-    return {"key": name, "on_change": changed}
+    return {"key": key, "on_change": changed}
+
+
+def _bind(
+    key: str,
+    value: Any,
+    encode: Callable[[Any], object],
+    resets: Sequence[str] = (),
+    options: Any = None,
+) -> Any:
+    def changed(chosen: Any) -> None:
+        put(**dict.fromkeys(resets, ""), **{key: encode(chosen)})
+
+    return mirror(f"link-{key}", value, changed, options)
 
 
 def choice(
@@ -90,10 +131,15 @@ def choice(
     **settings: Any,
 ) -> str:
     """`options` maps what the address holds to what is shown; the first is the default."""
+    if get(key) and get(key) not in options:
+        drop(key)
     value = get(key, next(iter(options)) if default is None else default)
-    if value and value not in options:
-        raise unknown(key)
-    bound = _bind(key, value if value in options else None, lambda chosen: chosen, resets)
+    shown = value if value in options else None
+    if widget == st.selectbox:
+        settings["index"] = list(options).index(value)
+    else:
+        settings["default"] = shown
+    bound = _bind(key, shown, lambda chosen: chosen, resets, options)
     widget(label, list(options), format_func=options.get, **bound, **settings)
     return value
 
@@ -106,26 +152,31 @@ def tabs(key: str, options: Mapping[str, str], resets: Sequence[str] = ()) -> st
 def choices(label: str, key: str, options: Mapping[str, str], default: Sequence[str]) -> list[str]:
     values = [] if get(key) == "none" else get(key).split(",") if get(key) else list(default)
     if set(values) - options.keys() or len(set(values)) < len(values):
-        raise unknown(key)
-    bound = _bind(key, values, lambda chosen: ",".join(chosen) or "none", ())
-    st.multiselect(label, list(options), format_func=options.__getitem__, **bound)
+        drop(key)
+        values = list(default)
+    bound = _bind(key, values, lambda chosen: ",".join(chosen) or "none", options=options)
+    st.multiselect(label, list(options), values, format_func=options.__getitem__, **bound)
     return values
 
 
-def toggle(label: str, key: str, **settings: Any) -> bool:
-    return st.toggle(label, **_bind(key, bool(get(key)), int, ()), **settings)
+def toggle(label: str, key: str, resets: Sequence[str] = (), **settings: Any) -> bool:
+    value = bool(get(key))
+    st.toggle(label, value, **_bind(key, value, int, resets), **settings)
+    return value
 
 
 def text(label: str, key: str, resets: Sequence[str] = (), **settings: Any) -> str:
-    st.text_input(label, **_bind(key, get(key), str, resets), **settings)
+    st.text_input(label, get(key), **_bind(key, get(key), str, resets), **settings)
     return get(key)
 
 
 def count(label: str, key: str, most: int, default: int) -> int:
-    value = (numbers(key) or (default,))[0]
-    if not 0 <= value <= 10_000:
+    asked = (numbers(key) or (default,))[0]
+    if not 0 <= asked <= 10_000:
         raise unknown(key)
-    return st.slider(label, 0, most, **_bind(key, min(int(value), most), str, ()))
+    value = min(int(asked), most)
+    st.slider(label, 0, most, value, **_bind(key, value, str, options=most))
+    return value
 
 
 def span(label: str, key: str, low: int, high: int, resets: Sequence[str]) -> None:
@@ -137,5 +188,5 @@ def span(label: str, key: str, low: int, high: int, resets: Sequence[str]) -> No
     def encode(chosen: tuple[int, int]) -> str:
         return "" if tuple(chosen) == (low, high) else f"{chosen[0]}_{chosen[1]}"
 
-    shown = tuple(map(int, values))
-    st.slider(label, low, high, **_bind(key, shown, encode, resets))
+    shown = int(values[0]), int(values[1])
+    st.slider(label, low, high, shown, **_bind(key, shown, encode, resets))

@@ -14,7 +14,7 @@ from engine.explain.methods import METHODS
 from engine.model import Model
 from engine.review.collection import OpenCase
 from engine.store.models import TITLES
-from engine.store.notes import Note
+from engine.store.notes import Note, Topic
 
 HERE = Path(__file__).parent
 TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(HERE), autoescape=True)
@@ -29,6 +29,10 @@ def title(case: OpenCase, name: str, revealed: bool = True) -> str:
         confirmed = f" ({row.confirmed_by.replace('_', ' ')})" if row.confirmed_by else ""
         facts.insert(0, f"Recorded diagnosis: {clinical_name(row.label)}{confirmed}")
     return _MACROS.title(name, filter(None, facts), [SYNTHETIC] * case.synthetic)
+
+
+def bare_title(name: str) -> str:
+    return _MACROS.title(name, [], [])
 
 
 def answers(
@@ -76,8 +80,20 @@ def map_title(model: str, method: str, key: str, known: Mapping[str, Model]) -> 
     return title + " (earlier weights)" * (model in known and known[model].key != key)
 
 
+def class_title(target: str, versus: str) -> str:
+    if not target:
+        return "class not recorded"
+    contrast = f" rather than {clinical_name(versus)}" if versus else ""
+    return f"for {clinical_name(target)}{contrast}"
+
+
+def topic_title(topic: Topic, known: Mapping[str, Model]) -> str:
+    name = map_title(topic.model, topic.method, topic.model_key, known)
+    return f"{name}, {class_title(topic.target, topic.versus)}"
+
+
 def notes(entries: Sequence[Note], known: Mapping[str, Model]) -> str:
-    titles = [map_title(note.model, note.method, note.model_key, known) for note in entries]
+    titles = [topic_title(note.topic, known) for note in entries]
     return _MACROS.notes(entries, titles)
 
 

@@ -65,9 +65,7 @@ def serve(
     except OSError as error:
         raise InputError(f"{error.strerror}; try another --port or --host.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    library.start(local=not token)
-    if data:
-        library.current().open(Path(data), track)
+    library.start(not token, Path(data) if data else None, track)
 
     load_config_options(_OPTIONS | {"server.port": port, "server.address": host})
     MultiPartParser.spool_max_size = (

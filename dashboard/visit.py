@@ -1,5 +1,6 @@
 """One visitor's view of the library: which images, which model, who is reviewing."""
 
+import secrets
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,43 +10,46 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import library, link
+from dashboard.desk import KEPT_HOURS, Desk
+from dashboard.guard import BROWSER_COOKIE
+from dashboard.place import FILTERS
 from dashboard.text import plain
 from engine.errors import InputError
+from engine.evaluation.report import SELECTIONS
 from engine.model import Model
 from engine.progress import Item
 from engine.review import filters
-from engine.review.collection import Collection, OpenCase
-from engine.review.uploads import Uploads
+from engine.review.collection import Collection
+from engine.store.evaluations import read_evaluation, read_predictions
 
 
-def header() -> None:
+def begin() -> None:
     st.session_state["models"] = library.current().models()
     # One fixed place for progress, so that a bar never shifts or remounts the page.
     st.session_state["progress"] = st.container(key="progress-bar").empty()
-    with st.container(horizontal=True, vertical_alignment="center", key="masthead"):
-        st.html('<span class="brand">Lesion<b>Lens</b></span>', width="content")
-        shared = library.current().collection
-        if uploads().collection:
-            sources = {"": shared.name, "uploads": "your uploads"}
-            resets = ("case", "page", "list", *link.FILTERS)
-            link.choice("Images", "source", sources, resets=resets, **_compact(180))
-        else:
-            notices = len(shared.dataset.findings.notices())
-            aside = f" ({notices} to note under Data)" * bool(notices)
-            st.caption(
-                plain(f"{len(shared.cases):,} images in {shared.name}{aside}"), width="content"
-            )
-        st.space("stretch")
-        titles = {name: model.title for name, model in models().items()}
-        if not titles:
-            raise InputError("There are no models: the trained folder is missing.")
-        link.choice("Model", "model", titles, resets=("lasso", "page", "patch"), **_compact(160))
-        st.text_input("Reviewer", key="reviewer", placeholder="Your name", **_compact(150))
-        link.toggle("Blind", "blind", help="Give your own diagnosis before seeing any other.")
 
 
-def _compact(width: int) -> dict[str, Any]:
-    return {"label_visibility": "collapsed", "width": width}
+def start_over() -> None:
+    """Keep nothing but blind mode and, if they can still be opened, the images."""
+    link.forget(keep=("blind", "source"))
+    try:
+        collection()
+    except (InputError, OSError):
+        default = library.current().default_source()
+        link.put(source=library.PHANTOMS if link.get("source") == default else default)
+
+
+def receipt() -> dict[str, Any]:
+    """This session's name, the number of the last message received, and why a note was refused."""
+    fresh = {"session": secrets.token_hex(16), "number": 0, "refusal": {}}
+    return st.session_state.setdefault("receipt", fresh)
+
+
+def desk() -> Desk:
+    """A browser that refuses cookies has one for each session."""
+    return library.current().desks.of(
+        st.context.cookies.get(BROWSER_COOKIE) or receipt()["session"]
+    )
 
 
 def models() -> dict[str, Model]:
@@ -57,24 +61,19 @@ def model() -> Model:
     return known[link.get("model", next(iter(known)))]
 
 
-def uploads() -> Uploads:
-    if "uploads" not in st.session_state:
-        st.session_state["uploads"] = Uploads()
-    return st.session_state["uploads"]
-
-
 def collection() -> Collection:
-    if not link.get("source"):
-        return library.current().collection
-    if private := uploads().collection:
+    if link.get("source") != library.UPLOADS:
+        return library.current().collection(link.get("source"), track)
+    if private := desk().uploads.collection:
         return private
     raise InputError(
-        "This link is to an upload, and uploads last only as long as their browser tab."
+        "This link is to an upload. Uploads open only in the browser that made them, until it is"
+        f" closed, the server stops, or {KEPT_HOURS} hours pass without a visit."
     )
 
 
 def reviewer() -> str:
-    return " ".join(st.session_state.get("reviewer", "").split())
+    return desk().reviewer
 
 
 def is_blind() -> bool:
@@ -95,9 +94,18 @@ def current_filters() -> filters.Filters:
     for key, values in pairs.items():
         if values and (len(values) % 2 or (len(values) > 2) != (key == "lasso")):
             raise link.unknown(key)
-    if link.get("ready") not in ("", *filters.LISTS):
-        raise link.unknown("ready")
-    given: dict[str, Any] = {key: link.get(key) for key in link.FILTERS} | pairs
+    offered = {
+        "ready": [name for name in filters.LISTS if name != "outside" or model().card.pooled_head],
+        "outcome": list(filters.OUTCOMES),
+        "review": list(filters.REVIEW_STATES),
+        "selection": list(SELECTIONS),
+    }
+    for key, names in offered.items():
+        if link.get(key) not in ("", *names):
+            link.drop(key)
+    if link.get("evaluation") and evaluated(link.get("evaluation")) is None:
+        link.drop("evaluation")
+    given: dict[str, Any] = {key: link.get(key) for key in FILTERS} | pairs
     chosen = filters.Filters(**given)
     if not is_blind():
         return chosen
@@ -107,21 +115,29 @@ def current_filters() -> filters.Filters:
     )
 
 
-def selection() -> pd.Index:
-    """The rows that the filters in the address leave."""
-    images, others = collection(), list(models().values())
-    rows = filters.select(images, current_filters(), model(), others, track)
+def evaluated(name: str) -> pd.Series | None:
+    """The class that the model gave each case of one of its stored evaluations, by id."""
+    for folder in library.current().workspace.evaluations(model().stored):
+        measured = read_evaluation(folder) if folder.name == name else None
+        if measured and measured["model_key"] == model().key:
+            return read_predictions(folder).idxmax(axis="columns")
+    return None
+
+
+def selection(chosen: filters.Filters | None = None) -> pd.Index:
+    """The rows that some filters leave, by default those in the address."""
+    images, chosen = collection(), chosen or current_filters()
+    rows = filters.select(
+        images,
+        chosen,
+        model(),
+        list(models().values()),
+        track,
+        blind_reader=reviewer() if is_blind() else None,
+        evaluated=evaluated(chosen.evaluation) if chosen.evaluation else None,
+    )
     # In order of name, a folder for each class would be read off the sequence.
     return images.cases["digest"][rows].sort_values().index if is_blind() else rows
-
-
-def open_case(among: pd.Index) -> OpenCase:
-    images = collection()
-    if not link.get("case"):
-        if not len(among):
-            raise InputError("No case matches the filters.")
-        link.put(case=reference(next(images.cases.loc[among[:1]].itertuples())))
-    return images.open(link.get("case"))
 
 
 def track(items: Iterable[Item], total: int, label: str) -> Iterable[Item]:

@@ -1,6 +1,6 @@
 """A stored study as the page uses it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from engine.evaluation.exposure import PUBLIC_IMAGE
 from engine.explain.methods import BASELINES
 from engine.fidelity.study import findings
 from engine.fidelity.study.scorecard import COLUMNS, scores
+from engine.model import Model
 from engine.store import studies
 
 SHOWN_CASES = 8
@@ -32,6 +33,13 @@ class Shown:
 
     def model(self, role: str) -> str:
         return self.results["models"][role]["title"]
+
+    def replaced(self, known: Mapping[str, Model]) -> list[str]:
+        """The studied models that have other weights by now."""
+        studied = self.results["models"].values()
+        here = (model for model in studied if model.get("name") in known)
+        titles = (model["title"] for model in here if known[model["name"]].key != model["key"])
+        return list(dict.fromkeys(titles))
 
     def choose_guide(self, column: str) -> str:
         measured = {name: self.guides[name] for name in scores(self.results)[column]}
@@ -71,9 +79,7 @@ class Shown:
         for item, value in zip(tiles, found["value"], strict=True):
             item["lines"] = [f"Score {value:.2f}", *item.get("lines", [])]
         if chosen := components.gallery(tiles, "cases"):
-            link.go(
-                "compare", case=chosen, panels=self._panel(guide), **dict.fromkeys(link.FILTERS)
-            )
+            link.go("compare", **link.NO_FILTERS | {"case": chosen, "panels": self._panel(guide)})
 
     def _panel(self, guide: str) -> str:
         """The guide's map on the Compare page, if its model is still here."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from dashboard.readouts import SYNTHETIC
+from dashboard.readouts import SYNTHETIC, class_title
 from engine.data import images
 from engine.data.labels import clinical_name
 from engine.data.preprocessing import Pixels
@@ -20,6 +20,7 @@ from engine.model import Model
 from engine.models.spec import GRID, LOCAL_INPUT, STRIDE, WINDOW
 from engine.review.collection import OpenCase
 from engine.review.regions import outlines
+from engine.store.notes import Topic
 
 HERE = Path(__file__).parent
 CSS = (HERE / "viewer.css").read_text("utf-8")
@@ -105,6 +106,11 @@ class MapView:
         return _title(self.model, self.method)
 
     @property
+    def topic(self) -> Topic:
+        names = self.model.name, self.method.name, self.model.key
+        return Topic(self.case.row.digest, *names, self.code, self.versus)
+
+    @property
     def withheld(self) -> str:
         for code in filter(None, (self.code, self.versus)):
             if code not in self.model.card.classes:
@@ -133,8 +139,7 @@ class MapView:
         baseline = method.name in methods.BASELINES
         if self.withheld:
             return {"title": self.title, "notice": self.withheld}
-        about = f"for {clinical_name(self.code)}"
-        about += f" rather than {clinical_name(self.versus)}" if self.versus else ""
+        about = class_title(self.code, self.versus)
         if subject.prediction.predicted != self.target.index:
             about += " (not its first choice)"
         card = self.model.card
@@ -177,10 +182,14 @@ class MapView:
 
 def brief_views(case: OpenCase, models: Mapping[str, Model], leading: Model) -> list[MapView]:
     """What is presented of a case: the main maps, and any that a note is about."""
-    noted = [f"{n.model}:{n.method}" for n in case.collection.notes.latest(case.row.digest)]
-    wanted, options = default_maps(models, leading, brief=True) + noted, map_options(models)
-    code = case.predicted(leading)
-    return [MapView.named(n, case, models, code) for n in dict.fromkeys(wanted) if n in options]
+    code, options = case.predicted(leading), map_options(models)
+    wanted = [(name, code, "") for name in default_maps(models, leading, brief=True)]
+    for note in case.collection.notes.latest(case.row.digest):
+        name = f"{note.model}:{note.method}"
+        # Today's map is not the one that a note on earlier weights speaks of.
+        if name in options and note.model_key == models[note.model].key:
+            wanted.append((name, note.target or code, note.versus))
+    return [MapView.named(name, case, models, *pair) for name, *pair in dict.fromkeys(wanted)]
 
 
 def windows(view: MapView, cells: Floats | None = None) -> dict[str, Any] | None:

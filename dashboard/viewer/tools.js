@@ -65,7 +65,7 @@ function attachPointer(canvas, viewer) {
     viewer.repaint();
   };
   canvas.onpointerup = () => {
-    if (viewer.drawing) viewer.send(encodeShape(viewer.scene, viewer.settings, viewer.drawing));
+    if (viewer.drawing) viewer.drawing.number = viewer.send(encodeShape(viewer.scene, viewer.settings, viewer.drawing));
     grabbed = viewer.drawing = null;
   };
   canvas.onpointerleave = (event) => {

@@ -20,8 +20,11 @@ class Viewer {
     const photo = this.photo?.src === scene.photo ? this.photo : Object.assign(new Image(), { src: scene.photo });
     await photo.decode();
     if (this.newest !== scene) return;
-    if (this.scene && this.scene.id !== scene.id) Object.assign(this.settings, { zoom: 1, x: 0, y: 0 });
-    Object.assign(this, { scene, photo, strokes: this.drawing ? [this.drawing] : [] });
+    const isNewCase = this.scene && this.scene.id !== scene.id;
+    if (isNewCase && !this.isRestored) Object.assign(this.settings, { zoom: 1, x: 0, y: 0 });
+    // A stroke stays on the picture until the server's answer has it.
+    const strokes = this.strokes.filter((stroke) => stroke === this.drawing || (!isNewCase && stroke.number > scene.received));
+    Object.assign(this, { scene, photo, strokes, isRestored: false });
     const count = scene.panels.length;
     this.grid.style.setProperty("--columns", count <= 4 ? count : count <= 6 ? 3 : 4);
     this.grid.style.setProperty("--aspect", scene.aspect);
@@ -136,16 +139,36 @@ class Viewer {
     return `This window, in ${windows.model}'s logits: ${parts.join(" · ")}`;
   }
 
-  // Streamlit rewrites the address as it likes, so the view is put back into it on a timer.
-  keepInAddress() {
+  readAddress() {
+    for (const name of LINKED) this.settings[name] = this.defaults[name];
     const saved = new URLSearchParams(location.search).get("view")?.split("_").map(Number) ?? [];
     if (saved.length === LINKED.length && saved.every(Number.isFinite)) {
       LINKED.forEach((name, i) => (this.settings[name] = saved[i]));
       for (const name of ["opacity", "threshold"]) this.settings[name] = clamp(this.settings[name], 0, 1);
       zoomAround(Object.assign(this.settings, { zoom: clamp(this.settings.zoom, 1, 16) }), 1);
     }
+  }
+
+  // Streamlit rewrites the address as it likes, so the view is put back into it on a timer.
+  keepInAddress() {
+    const page = location.pathname;
+    const restore = () => {
+      this.readAddress();
+      Object.assign(this, { isRestored: true, layout: null });
+      if (!this.scene) return;
+      this.fillToolbar();
+      this.figures.forEach((figure) => this.fillLegend(figure));
+      this.repaint();
+    };
+    this.readAddress();
+    addEventListener("popstate", restore);
     const timer = setInterval(() => {
-      if (!this.root.isConnected) return clearInterval(timer), this.resizing.disconnect();
+      if (!this.root.isConnected) {
+        clearInterval(timer);
+        removeEventListener("popstate", restore);
+        return this.resizing.disconnect();
+      }
+      if (location.pathname !== page) return;
       const address = new URL(location);
       if (LINKED.every((name) => this.settings[name] === this.defaults[name])) address.searchParams.delete("view");
       else address.searchParams.set("view", LINKED.map((name) => +this.settings[name].toFixed(4)).join("_"));
@@ -157,11 +180,10 @@ class Viewer {
 }
 
 // Streamlit calls this again whenever the data change.
-export default function ({ parentElement, data, setStateValue }) {
+export default function ({ parentElement, data }) {
   if (!parentElement.viewer) (parentElement.viewer = new Viewer(parentElement, data)).keepInAddress();
   const { viewer } = parentElement;
-  // Shapes are numbered and resent until the server has them, so quick strokes are never lost.
-  viewer.unsent = (viewer.unsent ?? []).filter(([number]) => number > data.received);
-  viewer.send = (shape) => setStateValue("shapes", (viewer.unsent = [...viewer.unsent, [Date.now(), shape]]));
+  // What is on screen decides what a shape is about, even if a newer scene is on its way.
+  viewer.send = (shape) => post({ ...viewer.scene.message, shape }).number;
   viewer.show(data);
 }

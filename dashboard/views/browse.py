@@ -7,12 +7,13 @@ from dashboard.widgets.tiles import tile
 PAGE = 24
 
 collection, model = visit.collection(), visit.model()
-first_screen = not library.current().has_dataset and not link.get("source")
+first_screen = link.get("source") == library.PHANTOMS
 if first_screen:
     st.header("See why a skin-lesion classifier decided as it did")
     get_images.draw()
     st.info("No dataset is open. The pictures below are generated phantoms, not real lesions.")
 
+visit.current_filters()  # settles which of them still apply, before any is drawn
 filter_bar.draw()
 bar = st.container(horizontal=True, vertical_alignment="center")
 with bar:

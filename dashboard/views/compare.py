@@ -28,20 +28,23 @@ if case := case_page.begin(visit.selection()):
 
     views = [panels.MapView.named(name, case, models, code, versus) for name in chosen]
     leading = panels.MapView.named(f"{model.name}:evidence", case, models, code, versus)
-    region = note_form.current_region(case)
+    form = note_form.NoteForm.among(case, views or [leading])
     scene = panels.scene(
         case,
         [panels.PHOTO, *(view.panel() for view in views)],
         windows=panels.windows(leading),
         tool="region" if drawing else None,
-        region=outlines(region),
+        region=outlines(form.region),
     )
-    components.viewer(scene, note_form.add_shapes)
-    if drawing or region.any():
-        note_form.region_scores(case, region, views)
+    components.viewer(scene, form.about | {"kind": "region", "aspect": case.aspect})
+    # A place of its own, or what follows would be drawn anew as it comes and goes.
+    with st.container():
+        if drawing or form.note.region:
+            form.draw_region_tools(views)
     st.html(readouts.answers(case, list(models.values())))
-    if model.card.network.is_local:
-        related.patches(leading)
-    related.same_lesion(case)
-    note_form.draw(case, region, views)
+    with st.container():
+        if model.card.network.is_local:
+            related.patches(leading)
+        related.same_lesion(case)
+    form.draw()
     case_page.finish(views)

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from dashboard import library, link
+from dashboard import library, link, visit
 from dashboard.fidelity import checks, masking, overview
 from dashboard.fidelity.study import Shown
 from dashboard.text import plain
@@ -33,6 +33,13 @@ if folders := studies.listed("fidelity", library.current().workspace):
         done = ("", *study.results["tests"])
         titles = {view: title for view, (title, test, _) in VIEWS.items() if test in done}
         view = link.tabs("show", titles, resets=("score", "metric", "guide", "fill"))
+    if replaced := study.replaced(visit.models()):
+        st.warning(
+            plain(
+                f"This study measured earlier weights of {' and '.join(replaced)}. Its figures are"
+                " not about the maps and predictions on the other pages."
+            )
+        )
     sample = study.results["sample"]
     cast = (
         f"The maps of {study.model('model')} against {study.model('rival')}'s CAM, with"

@@ -11,18 +11,19 @@ MODES = {
     "set": "Curves for the filtered set",
 }
 
+bar = st.container(horizontal=True, vertical_alignment="bottom")
+with bar:
+    mode = link.tabs("mode", MODES)
+    fill = link.choice("Fill", "fill", FILLS, width=150)
+    if mode != "paint":
+        judge, protocol = masking_curves.controls(fill)
 rows = visit.selection()
-if case := case_page.begin(rows):
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        mode = link.tabs("mode", MODES)
-        fill = link.choice("Fill", "fill", FILLS, width=150)
-        if mode == "paint":
-            tool = masking_lab.controls(case, fill)
-        else:
-            judge, protocol = masking_curves.controls(fill)
+if mode == "set":
+    masking_curves.many_cases(rows, judge, protocol)
+elif case := case_page.begin(rows):
     if mode == "paint":
+        with bar:
+            tool = masking_lab.controls(case, fill)
         masking_lab.draw(case, fill, tool)
-    elif mode == "curve":
-        masking_curves.one_case(case, judge, protocol)
     else:
-        masking_curves.many_cases(rows, judge, protocol)
+        masking_curves.one_case(case, judge, protocol)

@@ -7,7 +7,7 @@ from dashboard.widgets import components
 
 collection, models, model = visit.collection(), visit.models(), visit.model()
 lists = collection.pinned()
-if not lists and not link.get("list"):
+if not lists:
     st.info("Nothing is pinned yet. In Compare, name a list under “Pinned to”.")
 else:
     with st.container(horizontal=True, vertical_alignment="bottom", key="presenter"):
@@ -19,7 +19,7 @@ else:
             page = report.render(collection, ids, name, models, model, visit.track)
             st.download_button("Download", page, "report.html", type="primary", on_click="ignore")
     if link.get("case") and collection.row(link.get("case")).Index not in lists[name]:
-        case_page.switch_to("")
+        link.put(case="")
     if case := case_page.begin(lists[name]):
         views = panels.brief_views(case, models, model)
         shown = [panels.PHOTO, *(view.panel() for view in views)]

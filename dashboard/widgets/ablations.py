@@ -50,7 +50,8 @@ def _one_variant(results: dict[str, Any], name: str) -> None:
     if (theirs := tables.published_by_class(results, row)) is not None:
         st.caption(f"As published for {row['published_as']}:")
         table(theirs, f"{name}-{row['name']}-published")
-    matrix, roc = st.columns(2)
+    with st.container(horizontal=True):
+        matrix, roc = st.container(width=charts.MATRIX_WIDTH), st.container(width=500)
     matrix.plotly_chart(
         charts.confusion(row["confusion"], list(row["per_class"])), config=charts.CONFIG
     )

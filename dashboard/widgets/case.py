@@ -1,6 +1,7 @@
 """The top of every page that shows one case."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -11,23 +12,35 @@ from dashboard.viewer import panels
 from dashboard.viewer.panels import MapView
 from dashboard.widgets import components
 from engine.data.labels import clinical_name
+from engine.errors import InputError
 from engine.review.collection import OpenCase
-
-# Settings that belong to one case.
-_PER_CASE = dict.fromkeys(("patch", "mask", "region", "class", "versus"), "")
-
-
-def switch_to(reference: str) -> None:
-    link.put(case=reference, **_PER_CASE)
 
 
 def begin(among: pd.Index) -> OpenCase | None:
-    """Draw the title. None if nothing more may be shown: unanswered when blind, or out of scope."""
-    case, model = visit.open_case(among), visit.model()
-    revealed = not visit.is_blind() or _blind_answer(case)
+    """Draw the title and the arrows.
+
+    None if nothing more may be shown: no case, unreadable, unanswered when blind, or out of scope.
+    """
+    collection, model = visit.collection(), visit.model()
+    if not link.get("case"):
+        if not len(among):
+            st.info("No case matches the filters.")
+            st.button("Clear filters", on_click=link.put, kwargs=link.NO_FILTERS)
+            return None
+        link.put(case=_reference_at(among, 0))
+    row = collection.row(link.get("case"))
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.html(readouts.title(case, visit.name_of(case.row), bool(revealed)), width="stretch")
-        _stepper(case, among)
+        title = st.container()
+        _stepper(row, among)
+    try:
+        case = collection.open(row.id)
+    except InputError as error:
+        title.html(readouts.bare_title(visit.name_of(row)))
+        # The reason names the file, and its name can give the diagnosis away.
+        st.warning("This image cannot be read." if visit.is_blind() else plain(str(error)))
+        return None
+    revealed = not visit.is_blind() or _blind_answer(case)
+    title.html(readouts.title(case, visit.name_of(row), bool(revealed)))
     if not revealed:
         _ask_blind(case)
     elif case.out_of_scope(model):
@@ -49,17 +62,19 @@ def finish(views: Sequence[MapView]) -> None:
         st.rerun()
 
 
-def _stepper(case: OpenCase, among: pd.Index) -> None:
-    def at(position: int) -> str:
-        rows = case.collection.cases.loc[among[max(position, 0) : position + 1]]
-        return next((visit.reference(row) for row in rows.itertuples()), "")
+def _reference_at(among: pd.Index, position: int) -> str:
+    rows = visit.collection().cases.loc[among[max(position, 0) : position + 1]]
+    return next((visit.reference(row) for row in rows.itertuples()), "")
 
-    if case.row.Index in among:
-        here = among.get_loc(case.row.Index)
-        components.stepper(f"{here + 1:,} of {len(among):,}", at(here - 1), at(here + 1), switch_to)
+
+def _stepper(row: Any, among: pd.Index) -> None:
+    if row.Index in among:
+        here = among.get_loc(row.Index)
+        position, steps = f"{here + 1:,} of {len(among):,}", (here - 1, here + 1)
     else:
         # It may just have left the list, by being reviewed.
-        components.stepper(f"{len(among):,} others", "", at(0), switch_to)
+        position, steps = f"{len(among):,} others", (-1, 0)
+    components.stepper(row.id, position, *(_reference_at(among, step) for step in steps))
 
 
 def _blind_answer(case: OpenCase) -> str:
@@ -71,11 +86,15 @@ def _ask_blind(case: OpenCase) -> None:
         st.info("Blind review: enter your name at the top, then give your diagnosis.")
         return
     options = [*visit.model().card.classes, "something else"]
-    answer = st.pills("Your diagnosis", options, format_func=_label, key=f"blind-{case.row.digest}")
-    if st.button("Record and reveal", type="primary", disabled=not answer) and answer:
-        notes, row = case.collection.notes, case.row
-        notes.save_blind_diagnosis(visit.reviewer(), row.digest, row.id, answer)
-        st.rerun()
+    notes, row, reviewer = case.collection.notes, case.row, visit.reviewer()
+    key = f"blind-{row.digest}-{reviewer}"
+
+    def record() -> None:
+        if answer := st.session_state.get(key):
+            notes.save_blind_diagnosis(reviewer, row.digest, row.id, answer)
+
+    chosen = st.pills("Your diagnosis", options, format_func=_label, key=key)
+    st.button("Record and reveal", type="primary", disabled=not chosen, on_click=record)
 
 
 def _label(code: str) -> str:

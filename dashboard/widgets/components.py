@@ -7,38 +7,47 @@ from typing import Any
 
 import streamlit as st
 
+from dashboard import link, readouts, visit
 from dashboard.viewer import panels
+from engine.store import notes
 
 _HERE = Path(__file__).parent
-_STEPPER = """<nav><button aria-label="Previous case">←</button><span></span>
-<button aria-label="Next case">→</button><button>Full screen</button></nav>"""
-_STEPPER_STYLE = """nav { display: flex; gap: 0.5rem; align-items: center; white-space: nowrap; }
-button { font: inherit; color: inherit; background: none; border: 1px solid #8886; cursor: pointer;
-  border-radius: 6px; padding: 0.3rem 0.8rem; } button:disabled { opacity: 0.35; }"""
+# A component is a single inline module, so what it shares with others is put in front of it.
+_SHARED_SCRIPTS = {"viewer": ["outbox"], "note": ["outbox"], "reviewer": ["history", "outbox"]}
 
 
 @cache
 def _component(name: str) -> Callable[..., Any]:
+    def read(file: str) -> str:
+        return (_HERE / file).read_text("utf-8")
+
+    shared = "".join(read(f"{script}.js") for script in _SHARED_SCRIPTS.get(name, ()))
     if name == "viewer":
-        return st.components.v2.component(name, css=panels.CSS, js=panels.JS)
-    js = (_HERE / f"{name}.js").read_text("utf-8")
-    if name == "stepper":
-        return st.components.v2.component(name, html=_STEPPER, css=_STEPPER_STYLE, js=js)
-    return st.components.v2.component(name, css=(_HERE / f"{name}.css").read_text("utf-8"), js=js)
+        return st.components.v2.component(name, css=panels.CSS, js=shared + panels.JS)
+    html = None
+    if (_HERE / f"{name}.html").exists():
+        html = readouts.TEMPLATES.get_template(f"widgets/{name}.html").render(notes=notes)
+    js = shared + read(f"{name}.js")
+    return st.components.v2.component(name, html=html, css=read(f"{name}.css"), js=js)
 
 
-def viewer(scene: dict[str, Any], on_shapes: Callable[[list[str]], None] | None = None) -> None:
-    """`on_shapes` gets what was drawn with the scene's tool, before the page is drawn again."""
-    state = st.session_state
+def viewer(scene: dict[str, Any], message: dict[str, Any] | None = None) -> None:
+    """Each shape drawn with the scene's tool is posted to the inbox as part of `message`."""
+    data = scene | {"message": message, "received": visit.receipt()["number"]}
+    _component("viewer")(key="viewer", data=data)
 
-    def drawn() -> None:
-        new = [shape for shape in state["viewer"]["shapes"] if shape[0] > state.get("received", 0)]
-        if new and on_shapes:
-            state["received"] = new[-1][0]
-            on_shapes([str(shape) for _, shape in new])
 
-    data = scene | {"received": state.get("received", 0)}
-    _component("viewer")(key="viewer", data=data, on_shapes_change=drawn)
+def reviewer(name: str) -> Any:
+    """Returns its state, which holds the browser's outbox."""
+    data = {"name": name, "receipt": visit.receipt()}
+    draw = _component("reviewer")
+    return draw(key="reviewer", data=data, width=150, on_outbox_change=lambda: None)
+
+
+def note(about: dict[str, Any], answers: dict[str, Any], unsaved: bool, saved: str) -> None:
+    """`saved` is what to say of a note that has been saved, or "" if there is none."""
+    data = {"about": about, "answers": answers, "unsaved": unsaved, "saved": saved}
+    _component("note")(key="note", data=data | {"receipt": visit.receipt()})
 
 
 def gallery(items: Sequence[dict[str, Any]], key: str, tile: int = 150) -> str | None:
@@ -53,10 +62,10 @@ def scorecard(columns: Sequence[dict[str, Any]], rows: Sequence[dict[str, Any]])
     return _component("scorecard")(key="scorecard", data=data, on_chosen_change=lambda: None).chosen
 
 
-def stepper(position: str, previous: str, following: str, on_step: Callable[[str], None]) -> None:
+def stepper(case: str, position: str, previous: str, following: str) -> None:
     def stepped() -> None:
         if chosen := st.session_state["stepper"].get("chosen"):
-            on_step(chosen)
+            link.put(case=chosen)
 
-    data = {"position": position, "previous": previous, "next": following}
+    data = {"case": case, "position": position, "previous": previous, "next": following}
     _component("stepper")(key="stepper", data=data, width="content", on_chosen_change=stepped)

@@ -5,15 +5,13 @@ from dataclasses import replace
 import streamlit as st
 
 from dashboard import charts, link, visit
-from engine.review import filters
 
 LASSO_POINTS = 40
 
 
 def draw() -> None:
     collection, model, chosen = visit.collection(), visit.model(), visit.current_filters()
-    others = list(visit.models().values())
-    rows = filters.select(collection, replace(chosen, lasso=()), model, others, visit.track)
+    rows = visit.selection(replace(chosen, lasso=()))
     collection.predict(model, rows, visit.track)
     cases = collection.scored(model).cases.loc[rows]
 
@@ -24,10 +22,11 @@ def draw() -> None:
             if len(kept) > 2:
                 link.put(lasso="_".join(f"{v:.4g}" for point in kept for v in point), page="")
 
-    figure = charts.embedding(cases[cases["known"]], chosen.lasso)
+    figure = charts.embedding(cases[cases["known"]], collection.values("label"), chosen.lasso)
     st.plotly_chart(
         figure, key="map", on_select=lassoed, selection_mode="lasso", config=charts.CONFIG
     )
     st.caption(
         "Images that look alike to the model lie close together. Draw around some to list them."
+        " To leave a class out, use the filters."
     )

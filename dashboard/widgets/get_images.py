@@ -7,11 +7,11 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from dashboard import library, link, visit
+from dashboard.desk import KEPT_HOURS
 from dashboard.text import plain
 from engine.data import download
 from engine.errors import InputError
 
-_FRESH = dict.fromkeys(("source", "case", "list", *link.FILTERS), "")
 _SAMPLE = "isic2018-validation"
 
 
@@ -24,7 +24,9 @@ def draw() -> None:
 
 def _upload() -> None:
     st.markdown("**Try your own photographs**")
-    st.caption("They stay in this tab's session, lose their metadata, and are not written to disk.")
+    st.caption(
+        "Only this browser can open them. They lose their metadata and are not written to disk."
+    )
     # A new key empties the widget.
     batch = st.session_state.setdefault("upload-batch", 0)
     files = st.file_uploader(
@@ -36,19 +38,45 @@ def _upload() -> None:
     added, problems = [], []
     for file in files or ():
         try:
-            added.append(visit.uploads().add(file.name, file.getvalue()))
+            added.append(visit.desk().uploads.add(file.name, file.getvalue()))
         except InputError as error:
             problems.append(str(error))
         # Streamlit would keep the original, metadata and all, until the session ends.
         context: Any = get_script_run_ctx()
         context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
     if files:
-        st.session_state.update({"upload-batch": batch + 1, "upload-problems": problems})
-        if added and not problems:
-            link.go("compare", **_FRESH | {"source": "uploads", "case": added[0]})
+        st.session_state.update({"upload-batch": batch + 1, "refused-uploads": problems})
+        if added:
+            link.go("compare", **link.NO_FILTERS | {"source": library.UPLOADS, "case": added[0]})
         st.rerun()
-    for problem in st.session_state.get("upload-problems", ()):
-        st.error(plain(problem))
+
+
+def own_uploads() -> None:
+    shared, desk = library.current(), visit.desk()
+    st.subheader("Your uploads")
+    st.write(
+        "They and their notes are lost when this browser is closed, the server stops, or"
+        f" {KEPT_HOURS} hours pass without a visit."
+    )
+    if shared.local:
+        label, outcome = "Save uploads and their notes", "Saving keeps a copy in your workspace."
+    else:
+        label = "Share uploads and their notes with everyone"
+        outcome = (
+            "Sharing keeps a copy on the server, where everyone who can open this dashboard will"
+            " see the pictures, their file names and your notes."
+        )
+    st.write(outcome)
+
+    def forget() -> None:
+        desk.forget_uploads()
+        if link.get("source") == library.UPLOADS:
+            link.put(source="", **link.NO_FILTERS)
+
+    with st.container(horizontal=True):
+        if st.button(label):
+            link.go("browse", source=shared.keep(desk.uploads), **link.NO_FILTERS)
+        st.button("Forget uploads and their notes", on_click=forget)
 
 
 def _open_folder() -> None:
@@ -81,8 +109,8 @@ def _download() -> None:
 
 def _open(path: Path) -> None:
     try:
-        library.current().open(path, visit.track)
+        source = library.current().open(path, visit.track)
     except InputError as error:
         st.error(plain(str(error)))
     else:
-        link.go("browse", **_FRESH)
+        link.go("browse", source=source, **link.NO_FILTERS)

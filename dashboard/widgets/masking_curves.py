@@ -43,13 +43,6 @@ def _views(case: OpenCase, judge: Model, guides: list[str]) -> list[panels.MapVi
     return [panels.MapView.named(g, case, visit.models(), case.predicted(judge)) for g in guides]
 
 
-def _memory(*settings: object) -> dict:
-    """Curves computed so far under these settings; other settings start afresh."""
-    if st.session_state.get("curves", (None,))[0] != settings:
-        st.session_state["curves"] = settings, {}
-    return st.session_state["curves"][1]
-
-
 def one_case(case: OpenCase, judge: Model, protocol: Protocol) -> None:
     if case.out_of_scope(judge):
         st.html(readouts.answers(case, [judge]))
@@ -61,7 +54,7 @@ def one_case(case: OpenCase, judge: Model, protocol: Protocol) -> None:
     views = [view for view in views if not view.withheld]
     picture, chart = st.columns([2, 3])
     slot, curves = chart.empty(), {}
-    known = _memory(case.row.digest, judge.key, protocol)
+    known = visit.desk().case_curves.setdefault((case.row.digest, judge.key, protocol), {})
     measure = f"{judge.title}'s probability of {clinical_name(case.predicted(judge))}"
     for view in views:
         if new := (view.model.key, view.method.name) not in known:
@@ -84,8 +77,6 @@ def _masked_picture(
     curves: dict[str, Curve],
 ) -> None:
     titles = {str(i): view.title for i, view in enumerate(views)}
-    if link.get("shown", "0") not in titles:
-        link.put(shown="")
     with st.container(horizontal=True):
         title = titles[link.choice("Shown guide", "shown", titles)]
         curve = curves[title]
@@ -103,9 +94,13 @@ def _masked_picture(
 def many_cases(rows: pd.Index, judge: Model, protocol: Protocol) -> None:
     collection, guides = visit.collection(), _guides()
     keys = [model.key for model in visit.models().values()]
-    done = _memory(collection, visit.current_filters(), judge.key, protocol, guides, keys)
+    # By image, so that another filter or dataset finds what it shares with this one.
+    known = visit.desk().set_curves.setdefault((judge.key, protocol, *guides, *keys), {})
+    cases = collection.cases.loc[rows, ["id", "digest"]]
+    done = {name: known[digest] for name, digest in cases.to_numpy() if digest in known}
     with st.container(horizontal=True, vertical_alignment="center"):
-        running = st.button("Continue" if done else f"Run on {len(rows):,} cases", type="primary")
+        label = "Continue" if 0 < len(done) < len(rows) else f"Run on {len(rows):,} cases"
+        running = st.button(label, type="primary", key="run", disabled=not (guides and len(rows)))
         # Any click reruns the page, which stops the loop below.
         st.button("Cancel", disabled=not running)
         status = st.empty()
@@ -122,7 +117,7 @@ def many_cases(rows: pd.Index, judge: Model, protocol: Protocol) -> None:
             chart = charts.masking(shares, measure, protocol.keep)
             slot.plotly_chart(chart, config=charts.CONFIG, key=f"set-{time.monotonic_ns()}")
 
-    for case_id in collection.cases["id"][rows] if running else ():
+    for case_id, digest in cases.to_numpy() if running else ():
         if case_id not in done:
             try:
                 case = collection.open(case_id)
@@ -133,6 +128,7 @@ def many_cases(rows: pd.Index, judge: Model, protocol: Protocol) -> None:
                 }
             except InputError:
                 done[case_id] = {}
+            known[digest] = done[case_id]
             if time.monotonic() - drawn > 1:
                 show()
                 drawn = time.monotonic()

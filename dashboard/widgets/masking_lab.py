@@ -13,25 +13,30 @@ from engine.fidelity.change_of_mind import MOST_WINDOWS, smallest_change_of_mind
 from engine.fidelity.fills import masked_photo
 from engine.fidelity.windows import Mask
 from engine.model import Model
+from engine.review import regions
 from engine.review.collection import OpenCase
-from engine.review.regions import rasterise
 
 if TYPE_CHECKING:
     from engine.fidelity.session import MaskingSession
 
 
 def _shapes() -> list[str]:
-    return [shape for shape in link.get("mask").split("_") if shape]
+    return regions.visible_shapes(link.get("mask"))
 
 
-def _set(shapes: list[str]) -> None:
-    link.put(mask="_".join(shapes))
+def _replace(shapes: list[str]) -> None:
+    """As one more step, so that Undo brings back what was there."""
+    link.put(mask=regions.with_step(link.get("mask"), regions.WIPE, *shapes))
+
+
+def _undo() -> None:
+    link.put(mask=regions.without_last_step(link.get("mask")))
 
 
 def controls(case: OpenCase, fill: str) -> str:
     tool = link.tabs("tool", {"brush": "Brush", "window": "Windows"})
-    st.button("Undo", disabled=not _shapes(), on_click=lambda: _set(_shapes()[:-1]))
-    st.button("Reset", disabled=not _shapes(), on_click=_set, args=([],))
+    st.button("Undo", disabled=not link.get("mask"), on_click=_undo)
+    st.button("Reset", disabled=not _shapes(), on_click=_replace, args=([],))
     if st.button(
         "Smallest change of mind", help="A small set of windows that flips the prediction."
     ):
@@ -42,7 +47,7 @@ def controls(case: OpenCase, fill: str) -> str:
                 f"No set of up to {MOST_WINDOWS} windows was found that changes the prediction."
             )
         else:
-            _set([f"w{row}.{column}" for row, column in windows])
+            _replace([f"w{row}.{column}" for row, column in windows])
             st.rerun()
     return tool
 
@@ -62,7 +67,8 @@ def _masked(case: OpenCase, model: Model, fill: str, mask: Mask) -> "MaskingSess
 
 
 def draw(case: OpenCase, fill: str, tool: str) -> None:
-    models, model, mask = visit.models(), visit.model(), rasterise(_shapes(), case.aspect)
+    models, model = visit.models(), visit.model()
+    mask = regions.rasterise(_shapes(), case.aspect)
     session, card = _masked(case, model, fill, mask), model.card
     method = "evidence" if card.network.is_local else "cam"
     view = panels.MapView.named(f"{model.name}:{method}", case, models, case.predicted(model))
@@ -79,7 +85,8 @@ def draw(case: OpenCase, fill: str, tool: str) -> None:
         st.html(readouts.answers(case, [model], {model.name: session.probabilities}))
     with pictures:
         scene = panels.scene(case, shown, photo=photo, tool=tool, windows=windows)
-        components.viewer(scene, lambda shapes: _set(_shapes() + shapes))
+        stroke = {"kind": "stroke", "source": link.get("source"), "case": link.get("case")}
+        components.viewer(scene, stroke)
     answers.caption("Bars are for the masked image; a tick marks the unedited one.")
     # The slower models answer after the pictures are drawn.
     others = [other for other in models.values() if other is not model]

@@ -12,11 +12,13 @@ from engine.evaluation import report
 from engine.evaluation.predictions import Scored
 from engine.evaluation.report import TITLES, figure
 from engine.model import Model
-from engine.store.evaluations import read_evaluation, read_predictions
+from engine.review import filters
+from engine.store.evaluations import read_evaluation
 from engine.store.models import TEST_RESULTS
 from engine.tables import to_csv, to_latex
 
-_SELECTIONS = {
+OFFICIAL = {TEST_RESULTS: "The official ISIC 2018 test set"}
+SELECTIONS = {
     "test": "The test split",
     "unseen": "Lesions that the model never met",
     "validation": "The model's validation lesions",
@@ -48,14 +50,11 @@ def downloads(frame: pd.DataFrame, name: str) -> None:
 def stored() -> None:
     """What was shipped with the models, and what `lesionlens evaluate` has added."""
     found: dict[str, dict[str, dict[str, Any]]] = {}
-    folders = {}
-    titles = {TEST_RESULTS: "The official ISIC 2018 test set"}
+    titles = dict(OFFICIAL)
     for model in visit.models().values():
         for folder in library.current().workspace.evaluations(model.stored):
-            measured = read_evaluation(folder)
-            if measured and measured["model_key"] == model.key:
-                found.setdefault(folder.name, {})[model.title] = measured
-                folders[folder.name] = folder
+            if measured := read_evaluation(folder):
+                found.setdefault(folder.name, {})[_measured_title(model, measured)] = measured
                 titles.setdefault(
                     folder.name, f"{measured['dataset']}: {measured['selection']} cases"
                 )
@@ -64,11 +63,22 @@ def stored() -> None:
         return
     name = link.choice("Measured on", "on", {key: titles[key] for key in found}, width=420)
     _overall(found[name])
-    if measured := found[name].get(visit.model().title):
-        is_open = read_predictions(folders[name]).index.isin(visit.collection().cases["id"]).all()
-        _details(measured, visit.model(), clickable=bool(is_open) and not visit.is_blind())
+    model = visit.model()
+    if measured := found[name].get(model.title):
+        evaluated = visit.evaluated(name)
+        # A count is a link only if the open dataset holds exactly the cases behind every count.
+        is_open = evaluated is not None and measured["confusion"] == filters.confusion_of(
+            visit.collection(), model, evaluated
+        )
+        opens = {"evaluation": name} if is_open and not visit.is_blind() else None
+        _details(measured, model.title, model.name, opens)
     else:
-        st.info(plain(f"{visit.model().title} has not been measured on these images."))
+        st.info(plain(f"{model.title} has not been measured on these images."))
+
+
+def _measured_title(model: Model, measured: dict[str, Any]) -> str:
+    key = measured["model_key"]
+    return model.title if key == model.key else f"{model.title} (earlier weights {key[:8]})"
 
 
 def live() -> None:
@@ -78,17 +88,21 @@ def live() -> None:
         return
     with st.container(horizontal=True):
         default = report.default_selection(collection.cases)
-        selection = link.choice("Cases", "cases", _SELECTIONS, default, width=300)
+        selection = link.choice("Cases", "cases", SELECTIONS, default, width=300)
         rivals = {n: m.title for n, m in models.items() if m.card.classes == model.card.classes}
         del rivals[model.name]
         rival = link.choice("Compare with", "rival", {"": "No other model"} | rivals, width=200)
     everything = _predicted(model, selection)
+    kept = report.measured_cases(everything.cases, selection)
+    if not kept.any():
+        counts = report.describe_counts(report.counts(everything.cases, selection))
+        st.info(f"There is nothing to measure among these cases: {counts}")
+        return
     measured = report.measure(everything, selection, model.card.calibration)
     _overall({model.title: measured})
-    kept = report.measured_cases(everything.cases, selection)
     if rival:
         _paired(model, models[rival], everything, kept, selection)
-    _details(measured, model, clickable=True)
+    _details(measured, model.title, model.name, {"selection": selection})
     st.subheader("Subgroups")
     given = {
         c: title for c, title in report.SUBGROUPS.items() if (everything.cases[c][kept] != "").any()
@@ -126,9 +140,10 @@ def _overall(by_model: dict[str, dict[str, Any]]) -> None:
     )
 
 
-def _details(measured: dict[str, Any], model: Model, clickable: bool) -> None:
+def _details(measured: dict[str, Any], title: str, name: str, opens: dict[str, str] | None) -> None:
+    """`opens` is the filter that leaves the measured cases, if they are at hand."""
     classes = list(measured["per_class"])
-    st.subheader(plain(f"{model.title} by class"))
+    st.subheader(plain(f"{title} by class"))
     st.caption(report.describe_counts(measured["counts"]))
     rows = [
         {"Class": code, "Images": sum(counts)} | {TITLES[n]: figure(v) for n, v in values.items()}
@@ -136,21 +151,23 @@ def _details(measured: dict[str, Any], model: Model, clickable: bool) -> None:
             measured["per_class"].items(), measured["confusion"], strict=True
         )
     ]
-    table(pd.DataFrame(rows), f"{model.name}-by-class")
-    matrix, roc, calibration = st.columns([6, 5, 4])
+    table(pd.DataFrame(rows), f"{name}-by-class")
+    # The charts beside the matrix go under it in a narrow window.
+    with st.container(horizontal=True):
+        matrix = st.container(width=charts.MATRIX_WIDTH)
+        roc, calibration = st.container(width=400), st.container(width=330)
     with matrix:
         st.subheader("Confusion matrix")
         chart = charts.confusion(measured["confusion"], classes)
-        if not clickable:
+        if not opens:
             st.plotly_chart(chart, config=charts.CONFIG)
         elif points := st.plotly_chart(
             chart, config=charts.CONFIG, on_select="rerun", selection_mode="points"
         )["selection"]["points"]:
-            cell = {"truth": classes[points[0]["y"]], "predicted": classes[points[0]["x"]]}
-            chosen = dict.fromkeys(link.FILTERS, "") | cell | {"selection": measured["selection"]}
-            link.go("browse", case="", **chosen)
+            cell = {"label": classes[points[0]["y"]], "predicted": classes[points[0]["x"]]}
+            link.go("browse", **link.NO_FILTERS | opens | cell)
         st.caption(
-            "Darker is a larger share of the row." + " Click a cell for its cases." * clickable
+            "Darker is a larger share of the row." + " Click a cell for its cases." * bool(opens)
         )
     with roc:
         st.subheader("ROC")

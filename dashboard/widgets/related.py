@@ -7,7 +7,6 @@ import streamlit as st
 from dashboard import link, visit
 from dashboard.viewer.panels import MapView, picture
 from dashboard.widgets import components
-from dashboard.widgets.case import switch_to
 from dashboard.widgets.tiles import tile
 from engine.data.labels import clinical_name
 from engine.models.spec import GRID
@@ -45,7 +44,7 @@ def _similar(view: MapView) -> None:
         raise link.unknown("patch")
     collection, window = case.collection, (int(place[1]), int(place[2]))
     st.subheader("Similar patches in other lesions")
-    searched_for = case.row.digest, model.key, window, collection.results.count(model.key)
+    searched_for = collection, case.row.id, model.key, window, collection.results.count(model.key)
     if st.session_state.get("similar", (None,))[0] != searched_for:
         found = search.similar(case, model, window, MATCHES, visit.track)
         st.session_state["similar"] = searched_for, found
@@ -61,7 +60,8 @@ def _similar(view: MapView) -> None:
     ]
     _open(components.gallery(items, "similar-patches", tile=130))
     st.caption(f"From the {searched:,} other images that have been predicted so far.")
-    waiting = (~collection.scored(model).cases["known"]).sum() - len(collection.unreadable)
+    cases = collection.scored(model).cases
+    waiting = (~cases["known"] & ~cases["id"].isin(list(collection.unreadable))).sum()
     if waiting > 0 and st.button(f"Search the remaining {waiting:,} too"):
         collection.predict(model, collection.cases.index, visit.track)
         st.rerun()
@@ -78,5 +78,5 @@ def same_lesion(case: OpenCase) -> None:
 
 def _open(reference: str | None) -> None:
     if reference:
-        switch_to(reference)
+        link.put(case=reference)
         st.rerun()

@@ -52,7 +52,11 @@ class OpenCase:
 
     @cached_property
     def lesion_mask(self) -> NDArray[np.bool_] | None:
-        return self.collection.dataset.lesion_mask(self.row)
+        try:
+            return self.collection.dataset.lesion_mask(self.row)
+        except InputError as error:  # the photograph is still worth seeing
+            self.collection.note_unreadable(f"{self.row.id}'s mask", error)
+            return None
 
     def predicted(self, model: Model) -> str:
         return model.card.classes[self.subject(model).prediction.predicted]
@@ -94,6 +98,10 @@ class Collection:
         self._open: LRUCache[str, OpenCase] = LRUCache(
             OPEN_CASE_BYTES + _SUBJECT_BYTES, lambda case: case.photo.nbytes + _SUBJECT_BYTES
         )
+
+    def note_unreadable(self, name: str, error: InputError) -> None:
+        # A new dictionary, since other visitors may be reading the old one.
+        self.unreadable = self.unreadable | {name: str(error)}
 
     def values(self, column: str) -> list[str]:
         """The different values of a column, such as the sites that occur."""

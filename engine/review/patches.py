@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine.data.preprocessing import Pixels, Preprocessing, resize
+from engine.errors import InputError
 from engine.explain.heatmap import Floats, Target
 from engine.explain.local_maps import evidence
 from engine.explain.subject import Subject
@@ -68,7 +69,11 @@ def similar(
     query, best = _features(case.subject(model), window), {}
     for _, flat, i in nearest:
         row, found = next(cases.iloc[[i]].itertuples()), divmod(flat, GRID)
-        photo = collection.dataset.photo(row)
+        try:
+            photo = collection.dataset.photo(row)
+        except InputError as error:
+            collection.note_unreadable(row.id, error)
+            continue
         similarity = float(query @ _features(model.subject(photo), found))
         best[row.id] = Match(row, crop(photo, found, model.card.preprocessing), similarity)
     by_lesion: dict[str, Match] = {}

@@ -20,6 +20,7 @@ from engine.progress import Track
 from engine.review.collection import Collection
 
 MAX_DRAWING = 30_000  # characters, so that a drawing fits in a link
+WIPE = "x"
 _SHAPE = re.compile(r"w\d{1,2}\.\d{1,2}|(?:b\d{1,3}|p)(?:\.\d{1,3}\.\d{1,3})+")
 _CENTRES = pixel_centres(LOCAL_INPUT)
 
@@ -48,6 +49,27 @@ def rasterise(shapes: Sequence[str], aspect: float) -> Mask:
     return on_frame(canvas > 0) | mask_of(windows)
 
 
+def visible_shapes(drawing: str) -> list[str]:
+    """A drawing is steps joined by `_`, so that the last can be undone.
+
+    A step is shapes joined by `-`, and the shape WIPE hides all that came before it.
+    """
+    return [shape for shape in re.split("[_-]", drawing.rpartition(WIPE)[2]) if shape]
+
+
+def with_step(drawing: str, *shapes: str) -> str:
+    longer = f"{drawing}_{'-'.join(shapes)}".lstrip("_")
+    if len(longer) <= MAX_DRAWING:
+        return longer
+    if shapes[0] == WIPE:
+        return "-".join(shapes)
+    raise InputError("There is no room for more strokes. Undo some, or reset.")
+
+
+def without_last_step(drawing: str) -> str:
+    return drawing.rpartition("_")[0]
+
+
 def on_frame(mask: Mask) -> Mask:
     return sample_mask(mask, _CENTRES, _CENTRES)
 
@@ -63,6 +85,10 @@ def read_region(content: bytes, name: str, aspect: float) -> Mask:
 
 def encode_region(mask: Mask) -> bytes:
     return images.encode(mask.astype(np.uint8) * np.uint8(255)) if mask.any() else b""
+
+
+def decode_region(content: bytes) -> Mask:
+    return images.decode_mask(content, "The region") if content else mask_of([])
 
 
 def outlines(mask: Mask) -> list[list[list[float]]]:
@@ -90,7 +116,10 @@ def agreement(heatmap: Heatmap, region: Mask) -> Agreement:
 def outside_shares(
     collection: Collection, model: Model, cases: pd.DataFrame, track: Track
 ) -> pd.Series:
-    """How much of the evidence for the predicted class lies outside the lesion's mask."""
+    """How much of the evidence for the predicted class lies outside the lesion's mask.
+
+    It is NaN where the mask cannot be read.
+    """
     results, card = collection.results, model.card
     if not card.pooled_head:
         raise InputError(f"{model.title} has no evidence map; choose another model.")
@@ -98,7 +127,11 @@ def outside_shares(
     missing = cases[~keys.isin(list(results.items(model.key, "outside")))]
     work = zip(missing.itertuples(), results.cells(model.key, missing["digest"]), strict=True)
     for case, cells in track(work, len(missing), "Comparing evidence with the lesion masks"):
-        mask = collection.dataset.lesion_mask(case)
+        try:
+            mask = collection.dataset.lesion_mask(case)
+        except InputError as error:
+            collection.note_unreadable(f"{case.id}'s mask", error)
+            continue
         assert mask is not None
         evidence = weigh(cells, Target(model.class_index(case.predicted))).sum(0)
         placed = Heatmap(evidence, card.preprocessing.seen, card.network.has_grid)
@@ -108,4 +141,4 @@ def outside_shares(
         share = positive[~sample_mask(mask, centres, centres)].sum() / max(positive.sum(), 1e-9)
         results.put_item(model.key, "outside", case.digest + case.mask_digest, b"%.4f" % share)
     stored = results.items(model.key, "outside")
-    return pd.Series([float(stored[key]) for key in keys], cases.index, float)
+    return pd.Series([float(stored.get(key, np.nan)) for key in keys], cases.index, float)

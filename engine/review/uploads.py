@@ -30,7 +30,7 @@ class Uploads:
     def __init__(self) -> None:
         self._contents: dict[str, bytes] = {}
         self._digests: dict[str, str] = {}
-        self._results, self._notes = Results(), Notes()
+        self._results, self.notes = Results(), Notes()
         self.collection: Collection | None = None
 
     def add(self, name: str, content: bytes) -> str:
@@ -48,13 +48,13 @@ class Uploads:
         self._contents[case_id], self._digests[case_id] = bare, digest
         cases = case_table([{"id": i, "file": i, "digest": d} for i, d in self._digests.items()])
         dataset = _InMemory(Path(), cases, Findings(), self._contents)
-        self.collection = Collection("your uploads", dataset, self._results, self._notes)
+        self.collection = Collection("your uploads", dataset, self._results, self.notes)
         return case_id
 
     def save(self, folder: Path, notes: Notes) -> int:
-        """Write the photographs as PNG files, and move their notes and pins to `notes` for good."""
+        """Write the photographs as PNG files, and copy their notes and pins to `notes`."""
         for case_id, content in self._contents.items():
             name = re.sub(r"[^\w-]+", "_", case_id)[:60]
             write_bytes(folder / f"{name}-{self._digests[case_id][:8]}.png", content)
-        notes.absorb(self._notes)
+        notes.absorb(self.notes)
         return len(self._contents)

@@ -20,7 +20,7 @@ def clinic(dataset, tmp_path_factory):
     data = shutil.copytree(dataset, root / "clinic")
     (data / "zz-broken.jpg").write_bytes(b"")
     with serving(root / "home", "--data", data) as server:
-        server.data = data
+        server.data, server.datasets = data, [data, dataset]
         yield server
 
 

@@ -6,10 +6,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from engine.data.labels import clinical_name
 from engine.explain import colours
 from engine.explain.methods import METHODS, without_padding
-from tests.support import wait_until
 
 
 def pixels(canvas):
@@ -76,8 +74,8 @@ def test_the_view_changes_without_the_server_and_its_link_restores_it(clinic, vi
     value = ect.explain(clinic.data / "case001.jpg", "evidence-ei", "MEL", coarse=True).values[
         8, 12
     ]
-    expect(me.page.locator("output")).to_contain_text("Colour-texture")
-    shown = me.page.locator("output").inner_text().rpartition(" ")[2].replace("−", "-")
+    expect(me.page.locator(".toolbar output")).to_contain_text("Colour-texture")
+    shown = me.page.locator(".toolbar output").inner_text().rpartition(" ")[2].replace("−", "-")
     assert float(shown) == pytest.approx(value, rel=0.06, abs=0.01)
 
     me.page.get_by_label("Opacity").fill("0")
@@ -101,7 +99,7 @@ def test_the_view_changes_without_the_server_and_its_link_restores_it(clinic, vi
         ("compare?case=case001&panels=ect-bofm:magic", "not available here"),
         ("?model=nobody", "not available here"),
         ("?confidence=high", "not available here"),
-        ("compare?source=uploads&case=scan", "only as long as their browser tab"),
+        ("compare?source=uploads&case=scan", "only in the browser that made them"),
     ],
 )
 def test_a_link_to_something_unknown_says_so(clinic, visit, link, said):
@@ -134,7 +132,7 @@ def test_ready_lists_and_the_lasso(clinic, visit):
     )
 
 
-def test_results(clinic, visit, shipped):
+def test_results(clinic, visit):
     me = visit(f"{clinic.url}/results")
     me.sees("1,510 images measured")
     assert all(
@@ -150,15 +148,16 @@ def test_results(clinic, visit, shipped):
     me.sees("ECT-BoFM minus ResNet-50, on the same 6 images")
     me.sees("female")
 
-    answer = shipped["ect-bofm"].predict(clinic.data / "case025.jpg")
-    cell = me.page.locator(".js-plotly-plot").first.locator(".point")
-    cell = cell.nth(list(answer.probabilities).index(answer.predicted))  # the melanoma row
+    me.page.set_viewport_size({"width": 1024, "height": 900})
+    cells = me.settle().page.locator(".js-plotly-plot").first.locator(".textpoint")
+    cell = cells.nth(cells.all_text_contents().index("1"))  # case025, in the melanoma row
     cell.scroll_into_view_if_needed()
     cell.click(force=True)
-    wait_until(lambda: me.settle().settings.get("truth") == "MEL")
-    expect(me.page.locator(".tile")).to_have_count(1)
     expect(me.page.locator(".tile")).to_contain_text(["case025"])
-    me.sees(f"Model: {clinical_name(answer.predicted)}")
+    expect(me.page.locator(".tile")).to_have_count(1)
+    expect(me.page.get_by_role("combobox", name="Recorded diagnosis")).to_have_value("Melanoma")
+    me.page.go_back()
+    me.sees("ECT-BoFM minus ResNet-50")
 
 
 def test_a_tablet_in_the_dark(clinic, visit):

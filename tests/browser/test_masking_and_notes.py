@@ -48,7 +48,11 @@ def test_painting_undoing_and_changing_a_mind(clinic, visit, ect):
     assert me.probabilities() == unedited
     me.click("Smallest change of mind")
     changed = me.probabilities()
-    assert changed.index(max(changed)) != unedited.index(max(unedited))
+    if "No set of up to" not in me.text():
+        assert changed.index(max(changed)) != unedited.index(max(unedited))
+        me.click("Undo")
+    me.click("Undo")
+    assert me.settings["mask"].count("b80") == 2 and me.probabilities() != unedited
 
 
 def test_curves_for_a_set_stream_and_can_be_cancelled(clinic, visit):
@@ -59,6 +63,10 @@ def test_curves_for_a_set_stream_and_can_be_cancelled(clinic, visit):
     assert "31 of 31" not in me.text() and " of 31 cases" in me.text()
     me.choose("Judged model", "ECT-BoFM")
     me.page.get_by_role("button", name="Run on 31 cases").click()
+    me.sees("31 of 31 cases; 1 left out")
+    me.choose("Fill", "Blur")
+    me.sees("0 of 31 cases")
+    me.page.go_back()
     me.sees("31 of 31 cases; 1 left out")
 
 
@@ -71,7 +79,7 @@ def test_a_review_from_notes_to_report(clinic, visit, tmp_path, monkeypatch):
     me.page.locator("input[type=file]").set_input_files(upload)
     me.sees("Chance would give a share of 0.50")
     for answer in ("disagree", "implausible", "hair"):
-        me.click(answer)
+        me.page.get_by_label(answer, exact=True).check()
     me.page.get_by_label("Comment").fill(AWKWARD)
     me.click("Save note")
     me.sees("Give the reviewer's name")

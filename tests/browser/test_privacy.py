@@ -35,25 +35,29 @@ def test_the_first_screen_uploads_and_opening_a_dataset(tmp_path, visit, photo, 
         exif[0x010E] = "Secret patient"
         Image.fromarray(skimage.data.astronaut()).save(jpeg, "JPEG", exif=exif)
         me.page.locator("input[type=file]").set_input_files(
-            file("**x** :smile:.png", encode(photo[..., 0]))
+            [file("**x** :smile:.png", encode(photo[..., 0])), file("face.jpg", jpeg.getvalue())]
         )
         expect(me.page.get_by_test_id("stAlert").first).to_have_text(
             re.compile(r"\*\*x\*\* :.?smile:.*greyscale")
         )
-        me.settle().page.locator("input[type=file]").set_input_files(
-            file("face.jpg", jpeg.getvalue())
-        )
+        me.sees("Out of scope")
+        me.page.reload()
         me.sees("Out of scope")
         assert me.probabilities() == [] and me.pictures().count() == 1
         assert {path: path.stat().st_mtime_ns for path in files_in(tmp_path)} == stored
-        visit(me.page.url).sees("only as long as their browser tab")
+        visit(me.page.url).sees("only in the browser that made them")
 
         me.go("Data")
         me.click("Save uploads and their notes")
+        expect(me.page.locator(".tile")).to_contain_text(["face"])
         (saved,) = files_in(server.home / "saved-uploads")
         assert b"Secret" not in saved.read_bytes()
-        me.type("Folder or zip", f'"{dataset}"')
-        expect(me.page.locator(".tile")).to_have_count(24)
+
+        other = me.tab(f"{server.url}/data")
+        other.type("Folder or zip", f'"{dataset}"')
+        expect(other.page.locator(".tile")).to_have_count(24)
+        me.page.reload()
+        expect(me.page.locator(".tile")).to_contain_text(["face"])
 
 
 def socket_to(url, **options):

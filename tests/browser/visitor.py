@@ -1,6 +1,7 @@
 """A person at a browser."""
 
 import re
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
@@ -9,9 +10,11 @@ expect.set_options(timeout=60_000)
 
 
 class Visitor:
-    def __init__(self, browser, address, **options):
-        options = {"viewport": {"width": 1400, "height": 1300}} | options
-        self.page = page = browser.new_context(**options).new_page()
+    def __init__(self, browser, address, context=None, **options):
+        if not context:
+            context = browser.new_context(**{"viewport": {"width": 1400, "height": 1300}} | options)
+            context.add_init_script(path=Path(__file__).with_name("connection.js"))
+        self.page = page = context.new_page()
         self.errors, self.outside_requests, self.sent = [], [], []
         own = re.compile(rf"data:|blob:|file:|\w+://{re.escape(urlsplit(address).netloc)}/")
         page.set_default_timeout(60_000)
@@ -21,6 +24,10 @@ class Visitor:
         page.on("websocket", lambda socket: socket.on("framesent", lambda f: self.sent.append(f)))
         page.goto(address)
 
+    def tab(self, address):
+        """Another tab of the same browser."""
+        return Visitor(None, address, self.page.context)
+
     @property
     def settings(self):
         return dict(parse_qsl(urlsplit(self.page.url).query))
@@ -29,7 +36,8 @@ class Visitor:
         """Wait until the page has stopped changing."""
         self.page.wait_for_function(
             """() => {
-              const busy = !document.querySelector('[data-test-script-state=notRunning] .brand');
+              const busy = window.underWay || window.unanswered
+                || !document.querySelector('[data-test-script-state=notRunning] .brand');
               window.busyAt = busy || !window.busyAt ? Date.now() : window.busyAt;
               return Date.now() - window.busyAt > 300 && !(window.busyAt = 0);
             }""",
@@ -79,6 +87,18 @@ class Visitor:
             if i == 0:
                 mouse.down()
         mouse.up()
+
+    def dab(self, points):
+        """Click on the first picture, without waiting for the server."""
+        picture = self.pictures().first
+        picture.scroll_into_view_if_needed()
+        box = picture.bounding_box()
+        for x, y in points:
+            # Clear of the picture's Save button.
+            self.page.mouse.click(
+                box["x"] + x * box["width"], box["y"] + (0.2 + 0.7 * y) * box["height"]
+            )
+            self.page.wait_for_timeout(150)
 
     def probabilities(self, model="ect-bofm"):
         bars = self.settle().page.locator(f".answer[data-model={model}] .bar i")

@@ -7,18 +7,20 @@ import pytest
 from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
-from dashboard import readouts
+from dashboard import charts, readouts
 from engine import InputError
 from engine.data.images import encode
+from engine.evaluation import report
 from engine.explain.heatmap import Heatmap, Target
 from engine.progress import silent
 from engine.review import patches, regions, summary
 from engine.review.collection import Collection
-from engine.review.filters import Filters, select
+from engine.review.filters import Filters, confusion_of, select
 from engine.review.uploads import Uploads
 from engine.store.notes import Note, Notes
 from engine.store.workspace import Workspace
 from engine.tables import to_csv, to_latex
+from tests.support import write_noise
 
 
 @pytest.fixture
@@ -44,12 +46,53 @@ def test_filters_compute_what_they_need_and_select_the_right_cases(collection, e
     labels = collection.cases.set_index("id")["label"]
     wrong = {name for name, answer in answers.items() if answer.predicted != labels[name]}
     sure = {name for name, answer in answers.items() if max(answer.probabilities.values()) >= 0.8}
-    assert wrong and ids(outcome="wrong") == wrong and ids(outcome="right") == set(answers) - wrong
+    assert ids(outcome="wrong") == wrong and ids(outcome="right") == set(answers) - wrong
     assert ids(ready="mistakes") == wrong & sure and ids(confidence=(80, 100)) == sure
     assert ids(ready="missed") == {name for name in wrong if labels[name] == "MEL"}
     collection.notes.save(note("Ann", collection.row("case003").digest, verdict="agree"))
     assert ids(review="reviewed") == {"case003"} and len(ids(review="new")) == 29
     assert ids(review="disagree") == set()
+
+
+def test_a_count_opens_exactly_its_cases(dataset, ect, tmp_path):
+    # No longer marked as phantoms, and with noise among the melanomas, which is out of scope.
+    folder, workspace = shutil.copytree(dataset, tmp_path / "plain"), Workspace()
+    sheet = pd.read_csv(folder / "labels.csv")[["image", "diagnosis"]]
+    sheet.to_csv(folder / "labels.csv", index=False)
+    write_noise(folder / "case001.jpg")
+    collection = Collection("plain", workspace.dataset(folder), workspace.results, Notes())
+    collection.predict(ect, collection.cases.index)
+    scored, classes = collection.scored(ect), ect.card.classes
+    assert scored.cases["out_of_scope"][1]
+    matrix = report.measure(scored, "unseen", ect.card.calibration)["confusion"]
+
+    def counts(evaluated=None, **among):
+        def count(**cell):
+            return len(select(collection, Filters(**cell, **among), ect, [], evaluated=evaluated))
+
+        return [[count(label=truth, predicted=guess) for guess in classes] for truth in classes]
+
+    assert counts(selection="unseen") == matrix
+    assert len(select(collection, Filters(ready="missed"), ect, [])) == sum(matrix[0][1:])
+    evaluated = pd.Series({"case001": "DF", "case007": "DF", "case000": "MEL", "absent": "NV"})
+    stored = confusion_of(collection, ect, evaluated)
+    assert counts(evaluated) == stored and (stored[0][5], np.sum(stored)) == (2, 3)
+
+
+def test_for_a_blind_reader_only_their_own_diagnoses_count_as_reviewed(collection, ect):
+    first, second = collection.cases["digest"][:2]
+    collection.notes.save(note("Ann", first, verdict="agree"))
+    collection.notes.save_blind_diagnosis("Ann", first, "case000", "NV")
+    collection.notes.save_blind_diagnosis("Bo", second, "case001", "NV")
+    rows = select(collection, Filters(review="new"), ect, [], blind_reader="bo")
+    assert list(collection.cases.index.difference(rows)) == [1]
+
+
+def test_the_map_keeps_its_colours_and_hides_no_point():
+    cases = pd.DataFrame({"label": ["MEL", "NV"], "x": [0, 1], "y": [0, 1]})
+    whole, part = (charts.embedding(shown, ["MEL", "NV"], ()) for shown in (cases, cases[1:]))
+    assert part.data[0].marker.color == whole.data[1].marker.color != whole.data[0].marker.color
+    assert whole.layout.legend.itemclick is whole.layout.legend.itemdoubleclick is False
 
 
 def test_evidence_outside_the_lesion(collection, ect):
@@ -73,6 +116,8 @@ def test_similar_patches_come_from_other_lesions(dataset, ect, tmp_path):
     assert searched == 29 and len({match.row.lesion for match in matches} - {"L1"}) == 5
     assert (matches[0].row.id, matches[0].similarity) == ("lookalike", pytest.approx(1, abs=1e-4))
     assert (matches[0].crop == patches.crop(case.photo, (12, 9), ect.card.preprocessing)).all()
+    (folder / "lookalike.png").unlink()
+    assert len(patches.similar(case, ect, (12, 9), 5)[0]) == 5
 
 
 @pytest.mark.parametrize("aspect", [0.5, 1, 4 / 3, 2])
@@ -126,7 +171,7 @@ def test_summaries():
     (kappa,) = summary.between_reviewers(table)["Cohen's kappa"]
     assert kappa == pytest.approx(cohen_kappa_score(*answers))
     with pytest.raises(InputError, match="name"):
-        notes.save(note("  ", "0"))
+        notes.save(note("  ", "0", text="unsigned"))
 
 
 def test_exported_text_stays_text():

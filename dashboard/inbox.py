@@ -1,0 +1,77 @@
+"""Strokes, answers and names, as the browser posts them through widgets/outbox.js.
+
+Each message is numbered, is sent until it is acknowledged, and says what it is about. So it counts
+once and in the right place, however slow the connection and wherever the visitor has gone since.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from dashboard import link, visit
+from dashboard.desk import Desk
+from dashboard.place import Place
+from dashboard.text import plain
+from engine.errors import InputError
+from engine.review import regions
+from engine.review.drafts import Drafts
+from engine.store.notes import PLAUSIBILITY, TAGS, VERDICTS, Topic
+
+
+def receive(state: Mapping[str, Any] | None) -> bool:
+    """Act on what is new in the outbox. True if anything was."""
+    outbox, seen = (state or {}).get("outbox") or {}, visit.receipt()
+    # After a restart the browser repeats its last batch, which is done with.
+    if outbox.get("session") != seen["session"]:
+        return False
+    desk, here, problems = visit.desk(), link.place(), []
+    # Nothing below calls Streamlit, which could stop this run in the middle of a message.
+    with desk.lock:
+        new = [message for message in outbox["messages"] if message["number"] > seen["number"]]
+        for message in new:
+            seen.update(number=message["number"], refusal={})
+            try:
+                _act_on(message, desk, here)
+            except InputError as error:
+                if "topic" in message:
+                    seen["refusal"] = {"topic": message["topic"], "reason": str(error)}
+                else:
+                    problems.append(str(error))
+    link.publish()
+    for problem in set(problems):
+        st.toast(plain(problem), duration="long")
+    return bool(new)
+
+
+def _act_on(message: Mapping[str, Any], desk: Desk, here: Place) -> None:
+    if message["kind"] == "name":
+        desk.reviewer = " ".join(message["name"].split())
+    elif message["kind"] == "stroke":
+        settings = here.settings_of(message["source"], message["case"])
+        settings["mask"] = regions.with_step(settings.get("mask", ""), message["shape"])
+    else:
+        _edit_note(message, desk.drafts_on(message["private"]), desk.reviewer)
+
+
+def _edit_note(message: Mapping[str, Any], drafts: Drafts, reviewer: str) -> None:
+    kind, topic = message["kind"], Topic(*message["topic"])
+    drafts.edit(topic, **_checked(message.get("answers", {})))
+    if kind == "region":
+        region = regions.decode_region(drafts.note(reviewer, topic).region)
+        added = regions.rasterise([message["shape"]], message["aspect"])
+        drafts.edit(topic, region=regions.encode_region(regions.on_frame(region) | added))
+    elif kind == "save":
+        drafts.save(reviewer, topic, message["case"])
+    elif kind == "withdraw":
+        drafts.withdraw(reviewer, topic)
+    elif kind == "discard":
+        drafts.discard(topic)
+
+
+def _checked(answers: Mapping[str, Any]) -> dict[str, Any]:
+    tags = tuple(tag for tag in answers.get("tags", ()) if tag in TAGS)
+    checked: dict[str, Any] = {"text": str(answers.get("text", "")), "tags": tags}
+    for name, offered in (("verdict", VERDICTS), ("plausibility", PLAUSIBILITY)):
+        checked[name] = answers[name] if answers.get(name) in offered else ""
+    return {name: value for name, value in checked.items() if name in answers}
