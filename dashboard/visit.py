@@ -103,7 +103,7 @@ def current_filters() -> filters.Filters:
     for key, names in offered.items():
         if link.get(key) not in ("", *names):
             link.drop(key)
-    if link.get("evaluation") and evaluated(link.get("evaluation")) is None:
+    if link.get("evaluation") and evaluated(link.get("evaluation")).empty:
         link.drop("evaluation")
     given: dict[str, Any] = {key: link.get(key) for key in FILTERS} | pairs
     chosen = filters.Filters(**given)
@@ -115,13 +115,13 @@ def current_filters() -> filters.Filters:
     )
 
 
-def evaluated(name: str) -> pd.Series | None:
+def evaluated(name: str) -> pd.Series:
     """The class that the model gave each case of one of its stored evaluations, by id."""
     for folder in library.current().workspace.evaluations(model().stored):
         measured = read_evaluation(folder) if folder.name == name else None
         if measured and measured["model_key"] == model().key:
             return read_predictions(folder).idxmax(axis="columns")
-    return None
+    return pd.Series(dtype="str")
 
 
 def selection(chosen: filters.Filters | None = None) -> pd.Index:

@@ -41,7 +41,7 @@ def sanity(study: Shown) -> None:
             | {COLUMNS[column].title: figure(row[column])}
             for name, row in rows.items()
         )
-        measurements.table(frame, f"sanity-{column}")
+        study.table(frame, f"sanity-{column}")
     study.cases(column, guide)
 
 
@@ -69,7 +69,7 @@ def planted_mark(study: Shown) -> None:
             {"Method": guide} | {title: figure(row[name]) for name, title in titles.items()}
             for guide, row in rows.items()
         )
-        measurements.table(frame, "planted-mark")
+        measurements.table(frame, "planted-mark", "synthetic phantoms")
         st.caption(f"An even map would put {found['near_by_chance']:.0%} of its support there.")
     if "seeds" in found:  # results from before 0.2.2 do not name their phantoms
         _phantoms(study, found)
@@ -106,7 +106,7 @@ def streams(study: Shown) -> None:
         charts.bars(bars, "Change, relative to the map's size"), config=charts.CONFIG
     )
     with table:
-        measurements.table(pd.DataFrame(bars).map(figure).reset_index(names="Map"), "streams")
+        study.table(pd.DataFrame(bars).map(figure).reset_index(names="Map"), "streams")
         st.caption(
             "The change of colour turns the hue and alters the saturation, and keeps the luminance."
             " The blur is a Gaussian of 1.5 pixels in 224. Training can push the two maps apart, as"
@@ -134,7 +134,7 @@ def shortcuts(study: Shown) -> None:
             }
             for code, name in names.items()
         )
-        measurements.table(frame, f"zones-{guide}")
+        study.table(frame, f"zones-{guide}")
         st.caption(
             "The share of the support for the predicted class, on the share of the area."
             f" {row['images']:,} images that have a lesion mask and that no model was trained on."
@@ -153,7 +153,7 @@ def shortcuts(study: Shown) -> None:
         | {title: figure_or_noise(row[name]) for name, title in changes.items()}
         for row in found["artefacts"]
     )
-    measurements.table(frame, "artefacts")
+    study.table(frame, "artefacts")
     st.caption(
         "Only the eight dark hairs cross the lesion. These are drawings, not real artefacts."
     )

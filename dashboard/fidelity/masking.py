@@ -6,7 +6,6 @@ import streamlit as st
 from dashboard import charts, link
 from dashboard.fidelity.study import Shown
 from dashboard.text import plain
-from dashboard.widgets import measurements
 from engine.evaluation.report import TITLES, figure, figure_or_noise
 from engine.fidelity.fills import FILLS
 from engine.fidelity.study import scorecard
@@ -47,7 +46,7 @@ def equal_area(study: Shown) -> None:
             | {"Better than random by": figure_or_noise(row["margin"][metric]) * (name != "random")}
             for name, row in rows.items()
         )
-        measurements.table(frame, f"{column}-{fill}")
+        study.table(frame, f"{column}-{fill}")
     study.cases(column, guide)
     st.caption("A case's score is its margin over random patches in probability, over the fills.")
 
@@ -71,7 +70,7 @@ def patches(study: Shown) -> None:
                 | {title: figure(row["curves"][name][-1]) for name, title in _ACCURACIES.items()}
                 for row in own
             )
-            measurements.table(frame, f"patches-{role}")
+            study.table(frame, f"patches-{role}")
     st.caption(
         "The ECT-BoFM paper's Figure 4, with the mean colour as fill. Patches may overlap, so the"
         " methods hide different areas; only the equal-area curves compare them fairly."
@@ -103,7 +102,7 @@ def key_regions(study: Shown) -> None:
         for learner, rows in runs.items()
         for row in rows
     )
-    measurements.table(frame, "key-regions")
+    study.table(frame, "key-regions")
     chance = 1 / sum(count > 0 for count in study.results["sample"]["classes"].values())
     st.caption(
         f"The ECT-BoFM paper's Figure 5, from {found['epochs']:g}-epoch runs with one seed; the"

@@ -20,7 +20,7 @@ def draw(study: Shown) -> None:
             " beat them. The slowest methods have fewer cases in the sanity checks and on the"
             " lesion, as those views show. A dash was not measured."
         )
-        measurements.downloads(scorecard.table(study.results), "scorecard")
+        measurements.downloads(scorecard.table(study.results), "scorecard", study.dataset)
     bullets(findings.sentences(study.results))
     if missing := [test for test in findings.TESTS if test not in study.results["tests"]]:
         st.caption(f"Not run in this study: {', '.join(missing).replace('-', ' ')}.")

@@ -1,10 +1,11 @@
 """A stored study as the page uses it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from dashboard import link, visit
@@ -15,7 +16,6 @@ from engine.evaluation.exposure import PUBLIC_IMAGE
 from engine.explain.methods import BASELINES
 from engine.fidelity.study import findings
 from engine.fidelity.study.scorecard import COLUMNS, scores
-from engine.model import Model
 from engine.store import studies
 
 SHOWN_CASES = 8
@@ -34,12 +34,21 @@ class Shown:
     def model(self, role: str) -> str:
         return self.results["models"][role]["title"]
 
-    def replaced(self, known: Mapping[str, Model]) -> list[str]:
+    @property
+    def replaced(self) -> list[str]:
         """The studied models that have other weights by now."""
-        studied = self.results["models"].values()
+        studied, known = self.results["models"].values(), visit.models()
         here = (model for model in studied if model.get("name") in known)
         titles = (model["title"] for model in here if known[model["name"]].key != model["key"])
         return list(dict.fromkeys(titles))
+
+    @property
+    def dataset(self) -> str:
+        """As a download names it, where no banner says whose weights were studied."""
+        return self.results["dataset"] + " (earlier weights)" * bool(self.replaced)
+
+    def table(self, frame: pd.DataFrame, name: str) -> None:
+        measurements.table(frame, name, self.dataset)
 
     def choose_guide(self, column: str) -> str:
         measured = {name: self.guides[name] for name in scores(self.results)[column]}
@@ -72,7 +81,7 @@ class Shown:
         found = ranked[[key, "value"]].merge(cases.drop_duplicates(key), on=key)
         if len(found) < len(ranked):
             names = {"id": "Case", "value": COLUMNS[column].title}
-            measurements.table(ranked[list(names)].rename(columns=names), "cases")
+            self.table(ranked[list(names)].rename(columns=names), "cases")
             st.caption(plain(f"Open {self.results['dataset']} under Data to see their pictures."))
             return
         tiles = [tile(collection, row) for row in found.itertuples()]

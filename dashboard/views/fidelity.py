@@ -1,6 +1,6 @@
 import streamlit as st
 
-from dashboard import library, link, visit
+from dashboard import library, link
 from dashboard.fidelity import checks, masking, overview
 from dashboard.fidelity.study import Shown
 from dashboard.text import plain
@@ -33,7 +33,7 @@ if folders := studies.listed("fidelity", library.current().workspace):
         done = ("", *study.results["tests"])
         titles = {view: title for view, (title, test, _) in VIEWS.items() if test in done}
         view = link.tabs("show", titles, resets=("score", "metric", "guide", "fill"))
-    if replaced := study.replaced(visit.models()):
+    if replaced := study.replaced:
         st.warning(
             plain(
                 f"This study measured earlier weights of {' and '.join(replaced)}. Its figures are"

@@ -35,10 +35,10 @@ else:
     for column, by in zip(st.columns(2), ("Map", "Reviewer"), strict=True):
         with column:
             st.subheader(f"By {by.lower()}")
-            measurements.table(summary.tally(named, [by]), f"notes-by-{by.lower()}")
+            measurements.table(summary.tally(named, [by]), f"notes-by-{by.lower()}", "")
     st.subheader("Agreement between reviewers")
     if (pairs := summary.between_reviewers(notes)).empty:
         st.caption("No two reviewers have answered the same question yet.")
     else:
-        measurements.table(pairs.round(2).fillna("–"), "agreement")
+        measurements.table(pairs.round(2).fillna("–"), "agreement", "")
         st.caption("A kappa of 0 is what chance gives, and 1 is full agreement.")

@@ -31,4 +31,5 @@ else:
             for table in (table for table in papers.TABLES if table.paper == paper):
                 st.subheader(f"{paper}: {table.title.lower().replace('isic', 'ISIC')}")
                 st.caption(f"Published, Table {table.number}. {table.protocol}")
-                measurements.table(table.read(), f"{paper}-table-{table.number}-published")
+                name = f"{paper}-table-{table.number}-published"
+                measurements.table(table.read(), name, f"As published. {table.protocol}")

@@ -20,23 +20,25 @@ def draw() -> None:
     results = studies.read(folders[name])
     rows = results["variants"]
     st.caption(plain(tables.protocol(results)))
-    table(tables.measured(rows), f"{name}-ablation")
+    table(tables.measured(rows), f"{name}-ablation", results["dataset"])
     if len(rows) > 1:
         st.subheader("Differences from the baseline")
-        table(tables.differences(rows), f"{name}-differences")
+        table(tables.differences(rows), f"{name}-differences", results["dataset"])
         st.caption(tables.noise(results))
 
     published = tables.published_table(results)
     st.subheader(f"Beside the paper's Table {published.number}")
-    table(tables.beside_published(results), f"{name}-beside-published")
+    table(tables.beside_published(results), f"{name}-beside-published", results["dataset"])
     st.caption(
         "The protocols differ, so compare the order of the rows and not their size."
         f" Published: {published.protocol}"
     )
     if results["splits"]:
         st.subheader("What splitting by image adds")
-        table(tables.measured(results["splits"]).iloc[:, :-2], f"{name}-splits")
-        table(tables.differences(results["splits"]), f"{name}-split-differences")
+        table(tables.measured(results["splits"]).iloc[:, :-2], f"{name}-splits", results["dataset"])
+        table(
+            tables.differences(results["splits"]), f"{name}-split-differences", results["dataset"]
+        )
         st.caption(tables.splitting(results))
     _one_variant(results, name)
 
@@ -46,10 +48,10 @@ def _one_variant(results: dict[str, Any], name: str) -> None:
     rows = {row["name"]: row for row in results["variants"]}
     titles = {key: row["title"] for key, row in rows.items()}
     row = rows[link.choice("Variant", "variant", titles, width=420)]
-    table(tables.by_class(row), f"{name}-{row['name']}-by-class")
+    table(tables.by_class(row), f"{name}-{row['name']}-by-class", results["dataset"])
     if (theirs := tables.published_by_class(results, row)) is not None:
         st.caption(f"As published for {row['published_as']}:")
-        table(theirs, f"{name}-{row['name']}-published")
+        table(theirs, f"{name}-{row['name']}-published", "As published")
     with st.container(horizontal=True):
         matrix, roc = st.container(width=charts.MATRIX_WIDTH), st.container(width=500)
     matrix.plotly_chart(

@@ -15,7 +15,7 @@ from engine.model import Model
 from engine.review import filters
 from engine.store.evaluations import read_evaluation
 from engine.store.models import TEST_RESULTS
-from engine.tables import to_csv, to_latex
+from engine.tables import figures_to_csv, to_latex
 
 OFFICIAL = {TEST_RESULTS: "The official ISIC 2018 test set"}
 SELECTIONS = {
@@ -27,19 +27,19 @@ SELECTIONS = {
 }
 
 
-def table(frame: pd.DataFrame, name: str) -> None:
+def table(frame: pd.DataFrame, name: str, dataset: str) -> None:
     if "Class" in frame:
         frame = frame.assign(Class=frame["Class"].map(clinical_name))
     st.html(f'<div class="figures">{frame.to_html(index=False, border=0)}</div>')
-    downloads(frame, name)
+    downloads(frame, name, dataset)
 
 
-def downloads(frame: pd.DataFrame, name: str) -> None:
+def downloads(frame: pd.DataFrame, name: str, dataset: str) -> None:
     with st.container(horizontal=True):
-        for kind, ending, write in (("CSV", "csv", to_csv), ("LaTeX", "tex", to_latex)):
+        for kind, ending, write in (("CSV", "csv", figures_to_csv), ("LaTeX", "tex", to_latex)):
             st.download_button(
                 kind,
-                lambda write=write: write(frame),  # type: ignore[misc]
+                lambda write=write: write(frame, dataset),  # type: ignore[misc]
                 f"{name}.{ending}",
                 key=f"{name}-{kind}",
                 type="tertiary",
@@ -50,11 +50,13 @@ def downloads(frame: pd.DataFrame, name: str) -> None:
 def stored() -> None:
     """What was shipped with the models, and what `lesionlens evaluate` has added."""
     found: dict[str, dict[str, dict[str, Any]]] = {}
-    titles = dict(OFFICIAL)
+    titles, own = dict(OFFICIAL), []
     for model in visit.models().values():
         for folder in library.current().workspace.evaluations(model.stored):
             if measured := read_evaluation(folder):
-                found.setdefault(folder.name, {})[_measured_title(model, measured)] = measured
+                title = _measured_title(model, measured)
+                found.setdefault(folder.name, {})[title] = measured
+                own += [title] * (model is visit.model())
                 titles.setdefault(
                     folder.name, f"{measured['dataset']}: {measured['selection']} cases"
                 )
@@ -62,18 +64,20 @@ def stored() -> None:
         st.info("Nothing has been measured yet. Run `lesionlens evaluate`.")
         return
     name = link.choice("Measured on", "on", {key: titles[key] for key in found}, width=420)
-    _overall(found[name])
-    model = visit.model()
-    if measured := found[name].get(model.title):
-        evaluated = visit.evaluated(name)
-        # A count is a link only if the open dataset holds exactly the cases behind every count.
-        is_open = evaluated is not None and measured["confusion"] == filters.confusion_of(
-            visit.collection(), model, evaluated
-        )
-        opens = {"evaluation": name} if is_open and not visit.is_blind() else None
-        _details(measured, model.title, model.name, opens)
-    else:
+    _overall(found[name], titles[name])
+    model, versions = visit.model(), {title: title for title in found[name] if title in own}
+    if not versions:
         st.info(plain(f"{model.title} has not been measured on these images."))
+        return
+    title = next(iter(versions))
+    if len(versions) > 1:
+        title = link.choice("By class for", "weights", versions, width=420)
+    measured, opens = found[name][title], None
+    if measured["model_key"] == model.key and not visit.is_blind():
+        # A count is a link only if the open dataset holds exactly the cases behind every count.
+        at_hand = filters.confusion_of(visit.collection(), model, visit.evaluated(name))
+        opens = {"evaluation": name} if at_hand == measured["confusion"] else None
+    _details(measured, title, titles[name], opens)
 
 
 def _measured_title(model: Model, measured: dict[str, Any]) -> str:
@@ -99,10 +103,11 @@ def live() -> None:
         st.info(f"There is nothing to measure among these cases: {counts}")
         return
     measured = report.measure(everything, selection, model.card.calibration)
-    _overall({model.title: measured})
+    dataset = f"{collection.name}: {selection} cases"
+    _overall({model.title: measured}, dataset)
     if rival:
-        _paired(model, models[rival], everything, kept, selection)
-    _details(measured, model.title, model.name, {"selection": selection})
+        _paired(model, models[rival], everything, selection, dataset)
+    _details(measured, model.title, dataset, {"selection": selection})
     st.subheader("Subgroups")
     given = {
         c: title for c, title in report.SUBGROUPS.items() if (everything.cases[c][kept] != "").any()
@@ -116,7 +121,7 @@ def live() -> None:
         | {TITLES[name]: figure(figures[name]) for name in report.HEADLINE}
         for value, figures in report.subgroups(everything.only(kept), column).items()
     ]
-    table(pd.DataFrame(rows), f"{model.name}-by-{column}")
+    table(pd.DataFrame(rows), f"{model.name}-by-{column}", dataset)
     st.caption("Groups differ in their mix of diagnoses, which alone moves these figures.")
 
 
@@ -127,20 +132,22 @@ def _predicted(model: Model, selection: str) -> Scored:
     return collection.scored(model)
 
 
-def _overall(by_model: dict[str, dict[str, Any]]) -> None:
+def _overall(by_model: dict[str, dict[str, Any]], dataset: str) -> None:
     names = dict.fromkeys(name for measured in by_model.values() for name in measured["overall"])
     columns = {
         title: [figure(measured["overall"].get(name, [None] * 3)) for name in names]
         for title, measured in by_model.items()
     }
-    table(pd.DataFrame({"": [TITLES[name] for name in names]} | columns), "overall")
+    table(pd.DataFrame({"": [TITLES[name] for name in names]} | columns), "overall", dataset)
     st.caption(
         "Brackets hold 95% intervals from resampling lesions, or images where lesions are not"
         " recorded. Malignant means melanoma, carcinoma or actinic keratosis."
     )
 
 
-def _details(measured: dict[str, Any], title: str, name: str, opens: dict[str, str] | None) -> None:
+def _details(
+    measured: dict[str, Any], title: str, dataset: str, opens: dict[str, str] | None
+) -> None:
     """`opens` is the filter that leaves the measured cases, if they are at hand."""
     classes = list(measured["per_class"])
     st.subheader(plain(f"{title} by class"))
@@ -151,7 +158,7 @@ def _details(measured: dict[str, Any], title: str, name: str, opens: dict[str, s
             measured["per_class"].items(), measured["confusion"], strict=True
         )
     ]
-    table(pd.DataFrame(rows), f"{name}-by-class")
+    table(pd.DataFrame(rows), f"{title} by class", dataset)
     # The charts beside the matrix go under it in a narrow window.
     with st.container(horizontal=True):
         matrix = st.container(width=charts.MATRIX_WIDTH)
@@ -179,9 +186,11 @@ def _details(measured: dict[str, Any], title: str, name: str, opens: dict[str, s
         st.caption("Below the dashed line the model is overconfident. Numbers count images.")
 
 
-def _paired(model: Model, rival: Model, ours: Scored, kept: pd.Series, selection: str) -> None:
+def _paired(model: Model, rival: Model, ours: Scored, selection: str, dataset: str) -> None:
     theirs = _predicted(rival, selection)
-    both = kept & report.measured_cases(theirs.cases, selection)
+    both = report.measured_cases(ours.cases, selection) & report.measured_cases(
+        theirs.cases, selection
+    )
     st.subheader(plain(f"{model.title} minus {rival.title}, on the same {both.sum():,} images"))
     if not both.any():
         return
@@ -190,4 +199,4 @@ def _paired(model: Model, rival: Model, ours: Scored, kept: pd.Series, selection
         (TITLES[name], figure(values), "" if report.is_clear(values) else "within noise")
         for name, values in differences.items()
     ]
-    table(pd.DataFrame(rows, columns=["", "Difference", "Reading"]), "difference")
+    table(pd.DataFrame(rows, columns=["", "Difference", "Reading"]), "difference", dataset)

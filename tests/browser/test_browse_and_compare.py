@@ -2,6 +2,7 @@ import base64
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
@@ -138,7 +139,8 @@ def test_results(clinic, visit):
     assert all(
         text in me.text() for text in ("MaLafFormer", "Specificity", "Dermatofibroma", "ROC")
     )
-    assert b"Macro AUC" in me.download(me.page.get_by_role("button", name="CSV").first).read_bytes()
+    overall = pd.read_csv(me.download(me.page.get_by_role("button", name="CSV").first))
+    assert overall["ECT-BoFM, low"].dtype == float and "ISIC 2018" in overall["Dataset"][0]
     me.click("As published")
     me.sees("Published, Table 5")
     me.click("Models and runs")

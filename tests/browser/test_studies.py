@@ -1,8 +1,12 @@
+import shutil
+
 import pandas as pd
 from playwright.sync_api import expect
 
 from engine.fidelity.study import findings, scorecard
 from engine.store import studies
+from engine.store.evaluations import read_evaluation
+from engine.store.formats import write_json
 from engine.store.models import SHIPPED
 from tests.support import run
 
@@ -39,13 +43,29 @@ def test_a_users_study_leads_to_its_cases_unless_blind(clinic, visit, tmp_path, 
     monkeypatch.setenv("LESIONLENS_HOME", str(clinic.home))
     options = ["--out", tmp_path / "mine", "--images", 2, "--test", "shortcuts"]
     assert run("fidelity", "--data", clinic.data, *options).returncode == 0
-    (name,) = (path.name for path in (clinic.home / "studies" / "fidelity").iterdir())
+    (name,) = (path.name for path in (clinic.home / "studies" / "fidelity").glob("mine-*"))
     address = f"{clinic.url}/fidelity?study={name}&show=shortcuts&guide=rival-cam"
     assert "case0" not in visit(f"{address}&blind=1").text()
     visitor = visit(address)
     visitor.page.locator(".tile").first.click()
     expect(visitor.pictures()).to_have_count(2)
     assert visitor.settings["panels"] == "resnet50:cam"
+
+
+def test_what_was_measured_with_earlier_weights_stays_in_view(clinic, visit):
+    folder = clinic.home / "evaluations" / "ect-bofm-00000000" / "earlier"
+    shutil.copytree(SHIPPED / "ect-bofm" / "test", folder)
+    study = clinic.home / "studies" / "fidelity" / "earlier"
+    shutil.copytree(SHIPPED / "studies" / "fidelity" / "shipped-models", study)
+    results, metrics = studies.read(study), read_evaluation(folder)
+    results["models"]["model"]["key"] = metrics["model_key"] = "0" * 32
+    write_json(study / studies.RESULTS, studies.FORMAT, results)
+    write_json(folder / "metrics.json", 1, metrics)
+
+    visitor = visit(f"{clinic.url}/results?on=earlier")
+    visitor.sees("ECT-BoFM (earlier weights 00000000) by class")
+    visitor.page.goto(f"{clinic.url}/fidelity?study=earlier")
+    visitor.sees("This study measured earlier weights of ECT-BoFM")
 
 
 def test_ablations_stand_beside_the_published_ones(clinic, visit):
