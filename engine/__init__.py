@@ -9,6 +9,8 @@ from typing import Any
 
 _HOMES = {
     "InputError": "errors",
+    "Method": "explain.method",
+    "Needs": "explain.method",
     "Protocol": "fidelity.curves",
     "ablate": "jobs.ablate",
     "check_dataset": "jobs.check",
@@ -18,13 +20,16 @@ _HOMES = {
     "get_recipe": "training.recipes",
     "import_model": "jobs.import_model",
     "load_model": "model",
+    "load_plugin": "jobs.plugins",
     "masking_curve": "fidelity.curves",
     "precompute": "jobs.precompute",
     "predict_files": "jobs.predict",
+    "register_method": "explain.methods",
     "robustness": "fidelity.probes",
     "stream_responses": "fidelity.probes",
     "study_fidelity": "jobs.study_fidelity",
     "train": "training.run",
+    "wrap": "importing.wrapping",
 }
 __all__ = list(_HOMES)
 

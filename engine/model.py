@@ -17,7 +17,7 @@ from engine.explain import methods
 from engine.explain.heatmap import Heatmap, Target
 from engine.explain.subject import Subject
 from engine.models.prediction import Prediction
-from engine.store.models import StoredModel
+from engine.store.models import LIVE, StoredModel
 from engine.store.results import Results
 from engine.store.workspace import Workspace
 
@@ -131,5 +131,5 @@ class Model:
 
 
 def load_model(name: str | Path) -> Model:
-    """A shipped model, one that the workspace knows, or the one in a folder."""
-    return Model(Workspace().model(name))
+    """A shipped model, one that the workspace or a plugin knows, or the one in a folder."""
+    return Model(LIVE.get(str(name)) or Workspace().model(name))

@@ -50,14 +50,15 @@ def random_model(spec, preprocessing=None):
     """A model with random weights and real batch-norm statistics, and its plain network."""
     import torch
 
+    from engine.inference.inspection import inspected
     from engine.model import Model
     from engine.models.build import build_network
     from engine.models.card import Card
-    from engine.models.classifier import Classifier, as_tensor, has_pooled_head
+    from engine.models.classifier import as_tensor
 
     torch.manual_seed(0)
     fit = preprocessing or Preprocessing(input_size=225 if spec.has_grid else 224)
-    network = build_network(spec, len(ISIC_2018))
+    network = build_network(spec, len(ISIC_2018), input_size=fit.input_size)
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
@@ -65,8 +66,7 @@ def random_model(spec, preprocessing=None):
             torch.nn.init.normal_(module.bias, 0, 0.1)
     with torch.no_grad():
         network(as_tensor([fit.fit_input(fit.reduce(phantom("ragged-dark", 0)[0]))], fit))
-    classifier = Classifier(Card(spec, fit, ISIC_2018), copy.deepcopy(network))
-    classifier.card = Card(spec, fit, ISIC_2018, pooled_head=has_pooled_head(classifier))
+    classifier = inspected(Card(spec, fit, ISIC_2018), copy.deepcopy(network))
     stored = SimpleNamespace(name="random", title="Random", key="random")
     return Model(stored, classifier), network.eval()
 

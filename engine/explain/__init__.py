@@ -1,1 +1,1 @@
-"""Heatmaps. methods.py has the table of them all."""
+"""Heatmaps. Each method is a module, and methods.py lists them."""

@@ -5,6 +5,7 @@ import numpy as np
 
 from engine.evaluation.exposure import fingerprint
 from engine.explain.heatmap import Floats, Target, pixel_centres
+from engine.explain.method import Method
 from engine.explain.subject import Subject
 from engine.models.spec import GRID
 
@@ -17,7 +18,7 @@ def sobel(subject: Subject, target: Target) -> Floats:
 
 
 def centre(subject: Subject, target: Target) -> Floats:
-    offsets = pixel_centres(subject.model.card.preprocessing.input_size) - 0.5
+    offsets = pixel_centres(subject.model.card.geometry.input) - 0.5
     profile = np.exp(-(offsets**2) / (2 * 0.25**2))
     return np.outer(profile, profile).astype(np.float32)
 
@@ -26,3 +27,33 @@ def random(subject: Subject, target: Target) -> Floats:
     """One draw for each window, seeded by the image."""
     rng = np.random.default_rng(int(fingerprint(subject.frame), 16))
     return rng.random((GRID, GRID), np.float32)
+
+
+METHODS = (
+    Method(
+        name="sobel",
+        title="Edges (baseline)",
+        signed=False,
+        unit="edge strength",
+        reading="The photograph's own edges; no model is involved.",
+        compute=sobel,
+        floor=1.0,
+    ),
+    Method(
+        name="centre",
+        title="Centre (baseline)",
+        signed=False,
+        unit="closeness",
+        reading="Nearness to the middle; no model is involved.",
+        compute=centre,
+    ),
+    Method(
+        name="random",
+        title="Random (baseline)",
+        signed=False,
+        unit="chance",
+        reading="Random numbers; no model is involved.",
+        compute=random,
+        on_grid=random,
+    ),
+)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.preprocessing import Pixels, resize
-from engine.explain.heatmap import Heatmap, pixel_centres, within
-from engine.explain.methods import Method
+from engine.explain.heatmap import Heatmap
+from engine.explain.method import Method
 from engine.models.card import Card
 
 # Yellow and blue stay apart under red-green colour blindness, and both stand out on skin.
@@ -25,7 +25,7 @@ class Scale:
 
 
 def scale_for(heatmap: Heatmap, method: Method, card: Card, fixed: bool = True) -> Scale:
-    low, high = float(heatmap.values.min()), float(heatmap.values.max())
+    low, high = float(heatmap.seen_values.min()), float(heatmap.seen_values.max())
     size = max(-low, high)
     if method.signed:
         limit = method.limit * card.evidence_scale if fixed and method.limit else size
@@ -67,7 +67,7 @@ def overlay(photo: Pixels, heatmap: Heatmap, scale: Scale, signed: bool) -> Pixe
         alpha = rgba[..., 3] * np.float32(OPACITY / 255)
         colours = np.ascontiguousarray(rgba[..., :3])
         picture = np.asarray(cv2.blendLinear(colours, photo, alpha, 1 - alpha))
-    seen = np.outer(*(within(pixel_centres(side), heatmap.seen) for side in (height, width)))
+    seen = heatmap.visible(width, height)
     if seen.all():
         return picture
     stripes = np.add.outer(np.arange(height), np.arange(width)) // max(width // 100, 2) % 2

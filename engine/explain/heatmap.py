@@ -8,10 +8,10 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from PIL import Image
 
+from engine.data.geometry import Box, Span, Windows
 from engine.models.spec import GRID, LOCAL_INPUT, STRIDE, WINDOW
 
 Floats = NDArray[np.float32]
-Span = tuple[float, float]  # start and end, as shares of either side of the photograph
 STORED_STEPS = 100
 
 
@@ -33,21 +33,44 @@ class Target:
         return weights
 
 
-def grid_extent(seen: Span) -> Span:
-    """Cells are drawn at their windows' centres, so the grid stops short of the input's edge."""
-    margin = (WINDOW - STRIDE) / 2 / LOCAL_INPUT * (seen[1] - seen[0])
-    return seen[0] + margin, seen[1] - margin
-
-
 @dataclass(frozen=True)
 class Heatmap:
     values: Floats  # (rows, columns), in the method's own unit
     seen: Span  # what the model saw
-    on_grid: bool = False  # one value for each of the 25×25 windows
+    on_grid: bool = False  # one value for each of a local model's windows
+    # What the model saw, where that differs between the sides. `values` then cover the whole
+    # photograph, and are 0 beyond it.
+    crop: Box | None = None
 
     @property
     def extent(self) -> Span:
-        return grid_extent(self.seen) if self.on_grid else self.seen
+        windows = Windows(WINDOW, STRIDE, grid=len(self.values))
+        return windows.extent(self.seen) if self.on_grid else self.seen
+
+    @property
+    def seen_values(self) -> Floats:
+        """`values` without the zeros beyond a crop."""
+        if self.crop is None:
+            return self.values
+        sides = (window_centres() if self.on_grid else pixel_centres(n) for n in self.values.shape)
+        return self.values[np.ix_(*map(within, sides, self.crop))]
+
+    def visible(self, width: int, height: int) -> NDArray[np.bool_]:
+        """The pixels of a picture of this size that the model saw."""
+        down, across = self.crop or (self.seen, self.seen)
+        return np.outer(within(pixel_centres(height), down), within(pixel_centres(width), across))
+
+    def shares(self, zones: NDArray[np.integer], count: int) -> NDArray[np.float64]:
+        """Of all that speaks for the class, the share in each zone. NaN if nothing does.
+
+        `zones` lies over the whole photograph, and holds numbers below `count`.
+        """
+        support = self.resized(zones.shape[1], zones.shape[0]).clip(0)
+        sums = np.bincount(zones.ravel(), support.ravel(), count)
+        return sums / sums.sum() if sums.any() else np.full(count, np.nan)
+
+    def share_inside(self, region: NDArray[np.bool_]) -> float:
+        return float(self.shares(region.astype(np.intp), 2)[1])
 
     def sample(self, down: NDArray[np.floating], across: NDArray[np.floating]) -> Floats:
         """Bilinear values at shares of the photograph's height and width; 0 where unseen."""

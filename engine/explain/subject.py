@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.preprocessing import Pixels
+from engine.explain.heatmap import Floats, Target
 from engine.models.prediction import Prediction
 
 if TYPE_CHECKING:
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
 
     from engine.model import Model
     from engine.store.results import Results
-
-Floats = NDArray[np.float32]
 
 
 class Subject:
@@ -44,6 +43,11 @@ class Subject:
     def tensor(self) -> "Tensor":
         """(1, 3, side, side)."""
         return self.model.classifier.tensor([self.frame])
+
+    def score(self, target: Target, images: "Tensor") -> "Tensor":
+        """(batch,): the target's logit for images like `tensor`. It can be differentiated."""
+        weights = images.new_tensor(target.weights(len(self.model.card.classes)))
+        return self.model.classifier.logits(images) @ weights
 
     @cached_property
     def dense(self) -> tuple[Floats, Floats]:

@@ -1,10 +1,12 @@
 """A small set of windows whose removal changes a model's prediction."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from engine.errors import InputError
-from engine.explain.heatmap import Floats, Heatmap, Target
-from engine.explain.local_maps import weigh
+from engine.explain.cells import cell_map
+from engine.explain.heatmap import Floats, Target
 from engine.explain.subject import Subject
 from engine.fidelity.windows import Window, mask_of, pick, window_scores, window_sums
 from engine.models.spec import WINDOW
@@ -35,11 +37,9 @@ def smallest_change_of_mind(subject: Subject, fill: str) -> list[Window] | None:
     while margin(session.logits) >= 0:
         if len(chosen) == MOST_WINDOWS:
             return None
-        support = weigh(session.cells, Target(original, int(rivals(session.logits).argmax()))).sum(
-            0
-        )
-        on_grid = card.network.has_grid
-        scores = window_scores(Heatmap(support - support.min(), card.preprocessing.seen, on_grid))
+        against_rival = Target(original, int(rivals(session.logits).argmax()))
+        support = cell_map(card, session.cells, against_rival, subject.frame.shape)
+        scores = window_scores(replace(support, values=support.values - support.values.min()))
         still_visible = window_sums((~session.mask).astype(np.float32)) / WINDOW**2
         candidates = pick(scores * still_visible, tries, overlap=False)
         margins = margin(session.each([mask_of([*chosen, window]) for window in candidates]))

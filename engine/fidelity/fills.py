@@ -17,14 +17,14 @@ def fill_frame(frame: Pixels, fill: str, preprocessing: Preprocessing) -> Pixels
     if fill not in FILLS:
         raise InputError(f"There is no fill {fill!r}. Choose {', '.join(FILLS)}.")
     if fill == "blur":
-        return np.asarray(cv2.GaussianBlur(frame, (0, 0), BLUR_SIGMA * len(frame) / 224))
+        return np.asarray(cv2.GaussianBlur(frame, (0, 0), BLUR_SIGMA * min(frame.shape[:2]) / 224))
     colour = np.multiply(preprocessing.mean, 255 if fill == "mean" else 0)
     return np.full_like(frame, (skin_colour(frame) if fill == "skin" else colour).round())
 
 
 def skin_colour(frame: Pixels) -> np.ndarray:
     """The median of the outer fifth, leaving out a dermatoscope's dark corners."""
-    margin = len(frame) // 5
+    margin = min(frame.shape[:2]) // 5
     outer = np.ones(frame.shape[:2], bool)
     outer[margin:-margin, margin:-margin] = False
     lit = outer & (frame.max(2) > 50)

@@ -11,6 +11,7 @@ from engine.data.preprocessing import Pixels, through_jpeg
 from engine.errors import InputError
 from engine.evaluation import report
 from engine.evaluation.predictions import scored
+from engine.explain.local_maps import BOTH_STREAMS
 from engine.fidelity import edits, streams
 from engine.model import Model
 from engine.progress import Track, silent
@@ -75,7 +76,7 @@ def stream_responses(
     model: Model, data: Path | str, most: int = 300, *, track: Track = silent
 ) -> dict[str, float]:
     """Medians over images: how alike the two streams' maps are, and how each answers an edit."""
-    if not model.card.network.is_local or len(model.card.network.streams) != 2:
+    if not BOTH_STREAMS.met_by(model.card):
         raise InputError(f"{model.name} does not have a colour-texture and an edge stream.")
     rng, photos = np.random.default_rng(0), _validation(model, data, most, track)
     rows = [streams.responses(model.subject(photo), rng) for photo, _ in photos]

@@ -23,7 +23,10 @@ class MaskingSession:
         self._fill = self._classifier.tensor([self.filler])
         if fill == "mean":
             self._fill.zero_()  # exactly, where the rounded colour is only nearly
-        self._positions = fit.seen[0] + pixel_centres(fit.input_size) * (fit.seen[1] - fit.seen[0])
+        self._positions = [
+            start + pixel_centres(fit.input_size) * (end - start)
+            for start, end in fit.seen_of(subject.frame.shape)
+        ]
         self.mask: Mask = mask_of([])
         self.logits: Floats = subject.prediction.logits
         self.cells: Floats = subject.prediction.cells
@@ -73,7 +76,7 @@ class MaskingSession:
             or not mask.size
         ):
             raise InputError("A mask must be a two-dimensional boolean array.")
-        return sample_mask(mask, self._positions, self._positions)
+        return sample_mask(mask, *self._positions)
 
     def _evaluate(self, masks: Sequence[Mask], chained: bool) -> tuple[Floats, Floats]:
         return self._classifier.under_masks(self._series(masks, chained), self.cells)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from engine.explain.cells import weigh
 from engine.explain.heatmap import Floats, Target
-from engine.explain.local_maps import paper_map, weigh
+from engine.explain.local_maps import paper_map
 from engine.explain.subject import Subject
 from engine.fidelity import edits
 from engine.fidelity.similarity import correlation

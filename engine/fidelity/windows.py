@@ -37,7 +37,7 @@ def pick(scores: NDArray[np.floating], count: int, overlap: bool) -> list[Window
     for flat in np.argsort(-scores, axis=None, kind="stable"):
         if len(chosen) == count:
             break
-        row, column = divmod(int(flat), GRID)
+        row, column = divmod(int(flat), scores.shape[1])
         if overlap or all(max(abs(row - r), abs(column - c)) * STRIDE >= WINDOW for r, c in chosen):
             chosen.append((row, column))
     return chosen

@@ -1,43 +1,145 @@
-"""Taking in a timm model that was trained elsewhere."""
+"""Taking in a classifier that was trained elsewhere."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from engine.data.labels import parse_label
+import torch
+from torch import Tensor, nn
+
 from engine.errors import InputError
+from engine.importing import matching, records
+from engine.importing.checkpoints import Checkpoint, State, read_checkpoint
+from engine.importing.classes import class_codes
+from engine.importing.transforms import Transform, resolve
+from engine.inference.inspection import inspected, refusing
+from engine.inference.trace import probe_image
+from engine.inference.wrapped import logits_of
 from engine.models import weights
-from engine.models.build import build_network, timm_preprocessing
+from engine.models.build import build_network, restore_network
 from engine.models.card import Card
-from engine.models.classifier import Classifier, has_pooled_head
 from engine.models.spec import NetworkSpec
 from engine.store.models import StoredModel, save_model
 from engine.store.workspace import Workspace
 
+log = logging.getLogger(__name__)
+TOLERANCE = 1e-4  # of a probability
+
 
 def import_model(
-    file: Path | str, timm_name: str, classes: Sequence[str], out: Path | str
+    file: Path | str,
+    timm_name: str | None = None,
+    classes: Sequence[str] = (),
+    out: Path | str | None = None,
+    *,
+    torchvision: str | None = None,
+    prefix: str | None = None,
+    size: int | None = None,
+    resize: int | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    resampling: str | None = None,
 ) -> StoredModel:
-    """Make a model folder from a state dict and its class names, in the order of its outputs.
+    """Make the model folder `out` from a checkpoint, or from a folder of timm or transformers.
 
-    The weights are kept unrounded. Images are squashed whole to timm's size for the model and
-    normalised as timm records; edit `preprocessing` in the card if training did otherwise.
+    The weights are kept unrounded. What had to be assumed is logged, and kept in the card.
+    docs/own-models.md explains the options.
     """
-    codes, out = tuple(parse_label(name) for name in classes), Path(out)
-    if len(set(codes) - {""}) != len(codes) or len(codes) < 2:
-        raise InputError("Give two or more different class names.")
+    if out is None:
+        raise InputError("Give a folder for the model.")
+    file, out = records.weights_file(Path(file)), Path(out)
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty; choose another folder.")
-    state, spec = weights.read_tensors(Path(file)), NetworkSpec("timm", timm_name)
-    network = build_network(spec, len(codes))
-    try:
-        network.load_state_dict(state)
-    except RuntimeError as error:
-        detail = str(error).splitlines()[-1].strip()[:160]
-        cause = f"{file} is not a {timm_name} with {len(codes)} classes ({detail})"
-        raise InputError(cause) from error
-    card = Card(spec, replace(timm_preprocessing(timm_name), jpeg_quality=None), codes)
-    packed = weights.pack(network.state_dict(), quantise=False)
-    card = replace(card, pooled_head=has_pooled_head(Classifier(card, network)))
+    checkpoint = read_checkpoint(file)
+    record = records.read_record(file, checkpoint.arguments)
+    spec = _architecture(record.spec, timm_name, torchvision)
+    codes = class_codes(classes, record.classes)
+    if record.processor:
+        records.check_against_processor(record.processor, resolve({"": record.transform})[0])
+    fit, notes = resolve(
+        {
+            "given": Transform(size, resize, mean, std, resampling),
+            "recorded": record.transform,
+            f"assumed from {spec.backbone}": records.library_transform(spec),
+        }
+    )
+    notes.append(f"The outputs are {', '.join(codes)} ({'given' if classes else 'recorded'}).")
+    card = Card(spec, fit, codes, options=record.options)
+    card.check()
+
+    with refusing(f"{file} could not be loaded as a {spec.backbone} of {fit.input_size} pixels"):
+        source, state, found = _source(file, checkpoint, card, prefix)
+        images = torch.cat([probe_image(fit.input_size, seed) for seed in range(2)])
+        with torch.no_grad():
+            expected = logits_of(source.eval()(images))
+        packed = weights.pack(state, quantise=False)
+        classifier = inspected(card, restore_network(card, weights.unpack(packed)))
+    _check_answers(classifier.outputs(images.to(classifier.device)).logits.cpu(), expected, file)
+
+    card = replace(classifier.card, assumed=(*found, *notes))
+    for note in card.assumed:
+        log.info("%s", note)
     save_model(out, card, packed, reference=None)
     return StoredModel(out, Workspace().register(out))
+
+
+def _architecture(
+    recorded: NetworkSpec | None, timm_name: str | None, torchvision: str | None
+) -> NetworkSpec:
+    if timm_name and torchvision:
+        raise InputError("Give --timm or --torchvision, not both.")
+    given = NetworkSpec("timm", timm_name) if timm_name else None
+    given = NetworkSpec("torchvision", torchvision) if torchvision else given
+    if given and recorded:
+        named, known = ((s.architecture, s.backbone.partition(".")[0]) for s in (given, recorded))
+        if named != known:
+            raise InputError(
+                f"The files record {known[0]}'s {known[1]}; leave out --{given.architecture}."
+            )
+    if spec := given or recorded:
+        return spec
+    raise InputError("The file does not record its architecture; give --timm or --torchvision.")
+
+
+def _source(
+    file: Path, checkpoint: Checkpoint, card: Card, prefix: str | None
+) -> tuple[nn.Module, State, list[str]]:
+    """The network as it was trained, the weights to store, and notes on how they were found."""
+    spec, classes = card.network, card.classes
+    sigmoid = f"The one output's sigmoid is the probability of {classes[-1]}."
+    if spec.architecture == "transformers":
+        state = checkpoint.states[""]
+        single = len(card.options.get("id2label", ())) == 1
+        return restore_network(card, state), state, [sigmoid] if single else []
+
+    def build(spec: NetworkSpec, outputs: int) -> nn.Module:
+        return build_network(spec, outputs, input_size=card.geometry.input, options=card.options)
+
+    network = build(spec, len(classes))
+    try:
+        found = matching.match(checkpoint.states, network, prefix)
+    except matching.Mismatch as error:
+        cause = f"{file} is not {spec.architecture}'s {spec.backbone} with {len(classes)} classes"
+        other = replace(spec, architecture="torchvision" if spec.has_timm_interface else "timm")
+        try:
+            matching.match(checkpoint.states, build(other, len(classes)), prefix)
+        except (InputError, matching.Mismatch):
+            raise InputError(f"{cause} at {card.geometry.input} pixels: {error}.") from error
+        library = other.architecture
+        advice = f"its names are {library}'s, so give --{library} {other.backbone}"
+        raise InputError(f"{cause}: {advice}.") from error
+    # Not strict, since only batch norms' counters can be lacking by now.
+    network.load_state_dict(matching.as_two_outputs(found.state, network), strict=False)
+    if not found.single_output:
+        return network, network.state_dict(), found.notes
+    source = build(spec, 1)
+    source.load_state_dict(found.state, strict=False)
+    return source, network.state_dict(), [*found.notes, sigmoid]
+
+
+def _check_answers(logits: Tensor, expected: Tensor, file: Path) -> None:
+    if not expected.isfinite().all():
+        raise InputError(f"The weights in {file} give outputs that are not finite.")
+    if not torch.allclose(logits.softmax(1), expected.softmax(1), rtol=0, atol=TOLERANCE):
+        raise InputError(f"Imported, {file} would not give its own probabilities; use engine.wrap.")

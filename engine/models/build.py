@@ -1,12 +1,14 @@
 """From a specification to a network."""
 
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from engine.data.preprocessing import Preprocessing
 from engine.errors import InputError
+from engine.models import libraries
+from engine.models.card import Card
 from engine.models.ect_bofm import EctBofm
 from engine.models.malafformer import extend_swin
 from engine.models.spec import NetworkSpec
@@ -16,45 +18,47 @@ def build_network(
     spec: NetworkSpec,
     classes: int,
     *,
+    input_size: int | None = None,
+    options: Mapping[str, Any] | None = None,
     pretrained: bool = False,
     near_identity: bool = False,
     drop_path: float = 0.0,
 ) -> nn.Module:
-    """`pretrained` downloads ImageNet weights, which only the start of training does."""
+    """`pretrained` downloads ImageNet weights, which only the start of training does.
+
+    `input_size` matters to networks that are built for one size, such as ViT and Swin.
+    """
     if spec.architecture == "ect-bofm":
         network = EctBofm(spec, classes)
         if pretrained and spec.backbone != "bagnet33":
-            network.backbone.cut_from(_timm("resnet18.a1_in1k", classes, True, 0.0).state_dict())
+            resnet = libraries.from_timm("resnet18.a1_in1k", classes, pretrained=True)
+            network.backbone.cut_from(resnet.state_dict())
         return network
-    backbone = _timm(spec.backbone, classes, pretrained, drop_path)
+    if spec.architecture == "torchvision":
+        return libraries.from_torchvision(spec.backbone, classes, input_size)
+    if not spec.has_timm_interface:
+        raise InputError(f"A {spec.architecture} model cannot be built from its name alone.")
+    backbone = libraries.from_timm(
+        spec.backbone, classes, input_size, options or {}, pretrained, drop_path
+    )
     if spec.architecture == "malafformer":
         return extend_swin(backbone, spec.mfma, spec.laf, near_identity)
     return backbone
 
 
+def restore_network(card: Card, state: dict[str, Tensor]) -> nn.Module:
+    """The network that a card describes, with these weights. A RuntimeError if they do not fit."""
+    if card.network.architecture == "transformers":
+        return libraries.from_transformers(card.options, state)
+    network = build_network(
+        card.network, len(card.classes), input_size=card.geometry.input, options=card.options
+    )
+    network.load_state_dict(state)
+    return network
+
+
 def timm_preprocessing(name: str) -> Preprocessing:
     """The whole frame, at the size and normalisation that timm records for a model."""
-    recorded = _library(name).get_pretrained_cfg(name)
+    recorded = libraries.timm_record(name)
     side = recorded.input_size[-1]
     return Preprocessing(side, 95, side, mean=tuple(recorded.mean), std=tuple(recorded.std))
-
-
-def _timm(name: str, classes: int, pretrained: bool, drop_path: float) -> nn.Module:
-    create = _library(name).create_model
-    if "dinov2" in name:  # made for 518 pixels, and fine-tuned at fewer
-        create = partial(create, dynamic_img_size=True)
-    try:
-        return create(name, pretrained, num_classes=classes, drop_path_rate=drop_path or None)
-    except Exception as error:  # the hub's client has many ways to fail
-        if not pretrained:
-            raise
-        cause = f"Could not get the ImageNet weights of {name} ({type(error).__name__})"
-        raise InputError(f"{cause}; connect, or give --weights or --no-pretrained.") from error
-
-
-def _library(name: str) -> Any:
-    import timm  # takes over a second, and ECT-BoFM predicts without it
-
-    if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained(name)):
-        raise InputError(f"timm has no model called {name!r}.")
-    return timm

@@ -1,9 +1,9 @@
 """A network ready to answer, safe to share between threads."""
 
+import copy
 import threading
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -15,19 +15,14 @@ from engine.devices import best_device
 from engine.errors import InputError
 from engine.evaluation import scope
 from engine.evaluation.exposure import fingerprint
-from engine.explain.heatmap import Floats
+from engine.inference.adapter import Outputs
+from engine.inference.families import family_of
 from engine.models import weights
-from engine.models.build import build_network
-from engine.models.card import Card
-from engine.models.ect_bofm import EctBofm
-from engine.models.fused import fuse
-from engine.models.incremental import IncrementalNetwork
-from engine.models.local import LocalNetwork
-from engine.models.prediction import Prediction
+from engine.models.build import restore_network
+from engine.models.card import Card, Layer, Layers
+from engine.models.prediction import Floats, Prediction
 from engine.models.series import Series
-from engine.store.models import StoredModel
-
-MASKS_AT_ONCE = 48  # up to 255; more share more work, but hold more in memory
+from engine.store.models import LiveModel, StoredModel
 
 
 def as_tensor(inputs: Sequence[Pixels], preprocessing: Preprocessing) -> Tensor:
@@ -38,19 +33,13 @@ def as_tensor(inputs: Sequence[Pixels], preprocessing: Preprocessing) -> Tensor:
 
 def load_network(model: StoredModel) -> nn.Module:
     """As it was trained, with nothing folded or fused."""
-    network = build_network(model.card.network, len(model.card.classes))
+    if isinstance(model, LiveModel):
+        return copy.deepcopy(model.network)
     try:
-        network.load_state_dict(weights.unpack(model.weights()))
+        return restore_network(model.card, weights.unpack(model.weights()))
     except (RuntimeError, safetensors.SafetensorError) as error:
-        raise InputError(f"The weights in {model.folder} do not fit their card.") from error
-    return network
-
-
-class Outputs(NamedTuple):
-    logits: Tensor
-    pooled: Tensor
-    cells: Tensor
-    gates: Tensor
+        cause = f"The weights in {model.folder} do not fit their card"
+        raise InputError(f"{cause}, which takes {model.card.geometry.input} pixels.") from error
 
 
 class Classifier:
@@ -58,16 +47,10 @@ class Classifier:
         self, card: Card, network: Any, familiarity: scope.Familiarity | None = None
     ) -> None:
         """Takes `network` over, and changes it for speed."""
-        self.card, self.familiarity, self.device = card, familiarity, best_device()
+        self.familiarity, self.device = familiarity, best_device()
         self.network = network.eval().requires_grad_(False)
-        self.local: LocalNetwork | None = None
-        if card.network.is_local:
-            self.local = LocalNetwork(self.network).to(self.device)
-        elif not isinstance(network, EctBofm):
-            fuse(network, card.network.backbone)
-        self.network.to(self.device, memory_format=torch.channels_last)
-        # Small batches keep a CPU's activations in cache.
-        self.batch_size = 4 if self.device.type == "cpu" else 128
+        family_of(card).prepare(card, network, self.device)
+        self.card = card
         # Held for every pass, so that one caller's hook never fires in another's.
         self.lock = threading.RLock()
 
@@ -75,10 +58,19 @@ class Classifier:
     def load(cls, model: StoredModel) -> "Classifier":
         return cls(model.card, load_network(model), model.familiarity)
 
-    @cached_property
-    def _incremental(self) -> IncrementalNetwork | None:
-        """A GPU is quicker at whole batches."""
-        return IncrementalNetwork(self.local) if self.local and self.device.type == "cpu" else None
+    @property
+    def card(self) -> Card:
+        return self.adapter.card
+
+    @card.setter
+    def card(self, card: Card) -> None:
+        self.adapter = family_of(card)(card, self.network, self.device)
+        self.local, self.batch_size = self.adapter.local, self.adapter.batch_size
+
+    @property
+    def layers(self) -> Layers:
+        with self.lock:
+            return self.adapter.layers
 
     def tensor(self, frames: Sequence[Pixels]) -> Tensor:
         """Reduced frames as the network's input."""
@@ -88,56 +80,24 @@ class Classifier:
     def logits(self, images: Tensor) -> Tensor:
         """Differentiable if `images` requires gradients."""
         with self.lock:
-            return (self.local or self.network)(images)
-
-    def as_grid(self, features: Tensor) -> Tensor:
-        """A layer's output as (batch, width, rows, columns), however the network lays it out."""
-        if features.ndim == 3:
-            tokens = features[:, getattr(self.network, "num_prefix_tokens", 0) :]
-            return tokens.mT.unflatten(2, (round(tokens.shape[1] ** 0.5), -1))
-        channels_last = getattr(self.network, "output_fmt", "") == "NHWC"
-        return features.permute(0, 3, 1, 2) if channels_last else features
+            return self.adapter.logits(images)
 
     @torch.no_grad()
     def outputs(self, images: Tensor) -> Outputs:
         with self.lock:
-            if self.local:
-                features, described = self.local.both_features(images)
-                cells, gates = self.local.cells(features)
-                return Outputs(self.local.logits(cells), described.mean((2, 3)), cells, gates)
-            features, described = self._features(images)
-            logits = self.network.forward_head(features)
-        grid = self.as_grid(features)
-        cells = gates = logits.new_zeros(len(images), 0)
-        if self.card.pooled_head:
-            weight = self.network.get_classifier().weight.flatten(1)
-            cells = torch.einsum("kc,bchw->bkhw", weight, grid)[:, None]
-        return Outputs(logits, self.as_grid(described).mean((2, 3)), cells, gates)
+            return self.adapter.outputs(images)
+
+    def gradients(self, layer: Layer, image: Tensor, weights: Floats) -> tuple[Tensor, Tensor]:
+        """A layer's grid, and the gradient there of the logits' weighted sum."""
+        with self.lock:
+            return self.adapter.gradients(layer, image, image.new_tensor(weights))
 
     @torch.no_grad()
     def under_masks(self, series: Series, cells: Floats) -> tuple[Floats, Floats]:
         """Logits under each later mask, and the last one's cells. `cells` are the first's."""
-        incremental, first, logits = self._incremental, torch.tensor(cells), []
-        for part in series.parts(MASKS_AT_ONCE if incremental else self.batch_size):
-            if incremental:
-                with self.lock:
-                    found = incremental.evidence(part, first)[1:]
-                logits.append(incremental.local.logits(found))
-                first = found[-1] if series.chained else first
-            else:
-                outputs = self.outputs(part.later_images())
-                logits.append(outputs.logits)
-                found = outputs.cells
-        return torch.cat(logits).float().cpu().numpy(), found[-1].float().cpu().numpy().copy()
-
-    def _features(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The last features, and those that scope and similarity are judged by."""
-        # A fine-tuned ResNet's last stage takes even a page of text for a lesion.
-        if (stage := getattr(self.network, "layer2", None)) is None:
-            return (features := self.network.forward_features(images)), features
-        found: list[Tensor] = []
-        with stage.register_forward_hook(lambda _module, _inputs, output: found.append(output)):
-            return self.network.forward_features(images), found[0]
+        with self.lock:
+            logits, last = self.adapter.under_masks(series, torch.tensor(cells))
+        return logits.float().cpu().numpy(), last.float().cpu().numpy().copy()
 
     def predict(self, frames: Sequence[Pixels]) -> list[Prediction]:
         """`frames` come from `card.preprocessing.reduce`."""
@@ -160,15 +120,5 @@ class Classifier:
         ]
 
 
-@torch.no_grad()
 def has_pooled_head(classifier: Classifier) -> bool:
-    """Whether CAM is exact for this network, found by trying it."""
-    network, side = classifier.network, classifier.card.preprocessing.input_size
-    head = network.get_classifier()
-    features = network.forward_features(torch.zeros(1, 3, side, side, device=classifier.device))
-    noise = torch.randn(features.shape, generator=torch.Generator().manual_seed(0)).to(features)
-    pooled = classifier.as_grid(noise).mean((2, 3))
-    if not hasattr(head, "weight") or head.weight[0].numel() != pooled.shape[1]:
-        return False
-    linear = torch.nn.functional.linear(pooled, head.weight.flatten(1), head.bias)
-    return torch.allclose(linear, network.forward_head(noise), atol=1e-5)
+    return classifier.adapter.has_pooled_head()

@@ -1,6 +1,6 @@
 """MaLafFormer: timm's Swin with MFMA and LAF. Features are (batch, rows, columns, width)."""
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +9,7 @@ from torch.nn import functional as F
 REDUCTION = 16
 SCALES = (1, 2, 4)
 GROUPS = 8
+LafChoice = bool | Literal["grouped"]
 
 
 def _mlp(width: int, outputs: int) -> nn.Sequential:
@@ -78,36 +79,50 @@ class CBAM(nn.Module):
 
 
 class LAF(nn.Module):
-    """Lesion-Area Focus (equations 2 to 4)."""
+    """Lesion-Area Focus (equations 2 to 4).
 
-    def __init__(self, width: int) -> None:
+    `grouped` follows equations 3 and 4: each group has its own last convolution, and its own
+    features as the residual. Otherwise one convolution mixes all groups and the residual is the
+    module's input, as the paper's prose and its count of parameters suggest.
+    """
+
+    def __init__(self, width: int, grouped: bool = False) -> None:
         super().__init__()
+        self.grouped = grouped
         self.enter = nn.Linear(width, width)
         self.cbams = nn.ModuleList(CBAM(width // GROUPS) for _ in range(GROUPS))
-        self.leave = nn.Linear(width, width)
+        self.leave: Any = (
+            nn.Conv2d(width, width, 1, groups=GROUPS) if grouped else nn.Linear(width, width)
+        )
         self.skip_scale = nn.Parameter(torch.ones(1))
 
     def forward(self, x: Tensor) -> Tensor:
-        focused = []
-        for cbam, group in zip(self.cbams, self.enter(x).chunk(GROUPS, dim=-1), strict=True):
+        entered, focused = self.enter(x), []
+        for cbam, group in zip(self.cbams, entered.chunk(GROUPS, dim=-1), strict=True):
             weight = cbam(group)
             # The mean is per image, so that a prediction never depends on its batch.
             above_mean = weight > weight.mean((1, 2, 3), keepdim=True)
             focused.append(group * weight.masked_fill(above_mean, 1.0))
-        return self.leave(torch.cat(focused, dim=-1)) + self.skip_scale * x
+        joined = torch.cat(focused, dim=-1)
+        if not self.grouped:
+            return self.leave(joined) + self.skip_scale * x
+        restored = self.leave(joined.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return restored + self.skip_scale * entered
 
     def start_near_identity(self) -> None:
         nn.init.eye_(self.enter.weight)
+        if self.grouped:
+            nn.init.zeros_(self.enter.bias)
         nn.init.zeros_(self.leave.weight)
         nn.init.zeros_(self.leave.bias)
 
 
 class Stage(nn.Module):
-    def __init__(self, swin_stage: Any, mfma: bool, laf: bool) -> None:
+    def __init__(self, swin_stage: Any, mfma: bool, laf: LafChoice) -> None:
         super().__init__()
         self.downsample, self.blocks = swin_stage.downsample, swin_stage.blocks
         width, side = self.blocks[0].dim, swin_stage.output_resolution[0]
-        self.laf = LAF(width) if laf else nn.Identity()
+        self.laf = LAF(width, grouped=laf == "grouped") if laf else nn.Identity()
         self.mfma = nn.ModuleList(MFMA(width, side) for _ in self.blocks[1:] if mfma)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -117,10 +132,10 @@ class Stage(nn.Module):
         return x
 
 
-def extend_swin(swin: Any, mfma: bool, laf: bool, near_identity: bool) -> nn.Module:
+def extend_swin(swin: Any, mfma: bool, laf: LafChoice, near_identity: bool) -> nn.Module:
     """Turn a timm Swin into MaLafFormer in place. It keeps timm's interface and key names."""
     for i, stage in enumerate(swin.layers):
-        swin.layers[i] = Stage(stage, mfma, laf and i >= 2)
+        swin.layers[i] = Stage(stage, mfma, i >= 2 and laf)
     for module in swin.modules():
         if isinstance(module, MFMA | LAF):
             for layer in module.modules():

@@ -28,6 +28,11 @@ class NetworkSpec:
     laf: bool | Literal["grouped"] = True  # "grouped" has a last convolution for each group
 
     @property
+    def has_timm_interface(self) -> bool:
+        """`forward_features`, `forward_head` and `get_classifier`. Only these can be trained."""
+        return self.architecture in ("ect-bofm", "malafformer", "timm")
+
+    @property
     def has_grid(self) -> bool:
         """Whether the last features lie on a grid of windows."""
         return self.architecture == "ect-bofm"

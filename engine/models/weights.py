@@ -18,7 +18,8 @@ _SMALLEST_QUANTISED = 20_000
 def pack(state: dict[str, Tensor], quantise: bool) -> bytes:
     stored = {}
     for name, tensor in state.items():
-        tensor = tensor.detach().cpu().contiguous()
+        # A copy, since layers may share their weights and safetensors refuses that.
+        tensor = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         if quantise and tensor.ndim > 1 and tensor.numel() >= _SMALLEST_QUANTISED:
             scale = tensor.abs().amax(tuple(range(1, tensor.ndim)), keepdim=True) / 127
             stored[name + _SCALE] = scale = scale.clamp_min(1e-20)

@@ -1,5 +1,6 @@
 """A model's folder, readable without torch."""
 
+import re
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -78,6 +79,29 @@ class StoredModel:
     def exposure(self) -> Exposure:
         nothing = np.zeros(0, np.uint64)
         return Exposure(self._reference("exposure") or {"train": nothing, "validation": nothing})
+
+
+class LiveModel(StoredModel):
+    """A wrapped module. It has no files, and is known only to the process that made it."""
+
+    def __init__(self, name: str, model_card: card.Card, network: Any, contents: str) -> None:
+        """`contents` tells this network from any other."""
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise InputError(f"{name!r} is not a name of letters, digits, dots and hyphens.")
+        self.name = self.title = name
+        self.card, self.network, self.written = model_card, network, 0
+        self.folder = _PACKAGE / "(in memory)"  # in which no file is ever found
+        self._weights_digest = contents
+
+
+# The wrapped models that commands and pages of this process can name.
+LIVE: dict[str, LiveModel] = {}
+
+
+def offer(model: LiveModel) -> None:
+    if model.name in LIVE or (SHIPPED / model.name).exists():
+        raise InputError(f"Another model is called {model.name}; give engine.wrap another name.")
+    LIVE[model.name] = model
 
 
 def save_model(

@@ -49,7 +49,7 @@ def test_incremental_masking_equals_a_full_pass(ect, photo, seed, fill):
 def test_it_does_for_other_layouts_and_a_series_taken_in_parts(
     photo, monkeypatch, backbone, streams
 ):
-    monkeypatch.setattr("engine.models.classifier.MASKS_AT_ONCE", 2)
+    monkeypatch.setattr("engine.inference.local.MASKS_AT_ONCE", 2)
     model, plain = random_model(NetworkSpec("ect-bofm", backbone, streams))
     check_against_full_passes(model.masking(photo), plain, random_masks(7, 5))
 

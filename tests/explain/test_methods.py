@@ -11,7 +11,7 @@ from pytorch_grad_cam import GradCAM
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 
 import engine
-from engine.explain import attributions, cam, methods
+from engine.explain import gradcam, integrated_gradients, methods, smoothgrad
 from engine.explain.heatmap import Target
 from engine.models.spec import NetworkSpec
 from tests.support import plain_network, random_model
@@ -74,7 +74,8 @@ def test_the_free_grad_cam_equals_the_differentiated_one(shipped, photo, name):
     subject = model.subject(photo)
     k, swin = subject.prediction.predicted, name == "malafformer"
     ours = model.explain(photo, "gradcam")
-    np.testing.assert_allclose(ours.values, cam.grad_cam_at(subject, Target(k), None), atol=1e-5)
+    differentiated = gradcam.grad_cam_at(subject, Target(k), model.classifier.layers.last)
+    np.testing.assert_allclose(ours.values, differentiated, atol=1e-5)
     layer, reshape = (
         (network.norm, lambda t: t.permute(0, 3, 1, 2)) if swin else (network.layer4, None)
     )
@@ -93,10 +94,10 @@ def test_attributions_equal_captums_on_the_plain_network(brought, photo, kind):
     torch.manual_seed(0)
     expected = {
         "smoothgrad": captum.attr.NoiseTunnel(captum.attr.Saliency(network))
-        .attribute(image, target=1, nt_samples=attributions.NOISY_COPIES, stdevs=attributions.NOISE)
+        .attribute(image, target=1, nt_samples=smoothgrad.COPIES, stdevs=smoothgrad.NOISE)
         .mean(1),
         "integrated-gradients": captum.attr.IntegratedGradients(network)
-        .attribute(image, target=1, n_steps=attributions.INTEGRATION_STEPS)
+        .attribute(image, target=1, n_steps=integrated_gradients.STEPS)
         .sum(1),
         "occlusion": captum.attr.Occlusion(network)
         .attribute(image, (3, 33, 33), (3, 16, 16), target=1, perturbations_per_eval=16)

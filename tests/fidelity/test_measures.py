@@ -83,13 +83,13 @@ def test_finding_the_mark_equals_quantus_pointing_game():
 def test_shares_and_likeness_equal_quantus():
     rng, inside = np.random.default_rng(0), shortcuts.zones(phantom("even-brown", 0)[1]) < 2
     first, second = rng.normal(size=(2, 225, 225)).astype("f4").round(1)  # with ties
-    ours = shortcuts.shares(Heatmap(first, (0, 1)), inside.astype(int), 2)[1]
+    ours = Heatmap(first, (0, 1)).share_inside(inside)
     metric = quantus.RelevanceMassAccuracy(disable_warnings=True)
     assert ours == pytest.approx(metric.evaluate_batch(first.clip(0)[None], inside[None])[0], 1e-4)
     expected = correlation_spearman(first.ravel(), (first + second).ravel())
     assert rank_correlation(first, first + second) == pytest.approx(expected)
     assert rank_correlation(first, 0 * first) == 0
-    assert np.isnan(shortcuts.shares(Heatmap(-np.abs(first), (0, 1)), inside.astype(int), 2)).all()
+    assert np.isnan(Heatmap(-np.abs(first), (0, 1)).share_inside(inside))
 
 
 def test_each_stored_point_is_the_masking_that_it_names(cast, photo):

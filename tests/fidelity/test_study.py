@@ -8,7 +8,7 @@ from streamlit.testing.v1 import AppTest
 
 import engine
 from dashboard import library
-from engine.explain import attributions
+from engine.explain import integrated_gradients, occlusion, smoothgrad
 from engine.fidelity import marks
 from engine.fidelity.fills import FILLS
 from engine.fidelity.study import findings, key_regions, masking, planted, sanity, scorecard
@@ -24,9 +24,9 @@ def brief(monkeypatch):
     monkeypatch.setattr(masking, "FULL", replace(masking.FULL, patches=(0, 2), fills=("mean",)))
     monkeypatch.setattr(sanity, "RANDOMISED", (1.0,))
     monkeypatch.setattr(planted, "TRAINING_IMAGES", 16)
-    monkeypatch.setattr(attributions, "INTEGRATION_STEPS", 2)
-    monkeypatch.setattr(attributions, "NOISY_COPIES", 2)
-    monkeypatch.setattr(attributions, "OCCLUSION_STRIDE", 32)
+    monkeypatch.setattr(integrated_gradients, "STEPS", 2)
+    monkeypatch.setattr(smoothgrad, "COPIES", 2)
+    monkeypatch.setattr(occlusion, "STRIDE", 32)
     few = {
         name: key_regions.CONDITIONS[name] for name in ("whole", "top-20", "cam", "random", "bare")
     }

@@ -14,8 +14,8 @@ from engine.model import Model
 
 Role = Literal["model", "rival", "judge"]
 RIVAL_CAM, RANDOM = "rival-cam", "random"
-# These cost a hundred passes a map. The masking tests alone run them on every case.
-SLOW_METHODS, SLOW_CASES = ("integrated-gradients", "smoothgrad", "occlusion"), 50
+# Costly methods take a hundred passes a map. The masking tests alone run them on every case.
+SLOW_CASES = 50
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Guide:
 
     @property
     def slow(self) -> bool:
-        return self.method.name in SLOW_METHODS
+        return self.method.costly
 
     def covers(self, position: int) -> bool:
         return position < SLOW_CASES or not self.slow
@@ -61,7 +61,7 @@ class Cast:
         table += [
             Guide(f"rival-{method.name}", "rival", method)
             for method in methods.methods_for(self.models["rival"].card)
-            if method.name == "cam" or (method.needs == "stages" and method not in own)
+            if method.name == "cam" or (method.name == "gradcam-earlier" and method not in own)
         ]
         table += [Guide(name, "model", methods.METHODS[name]) for name in methods.BASELINES]
         return {guide.name: guide for guide in table}

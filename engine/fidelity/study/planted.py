@@ -10,7 +10,6 @@ import pandas as pd
 from engine.fidelity.marks import holds, offsets, planted
 from engine.fidelity.study.cast import Cast, Viewing
 from engine.fidelity.study.sample import Measured, Sample, Summary, intervals
-from engine.fidelity.study.shortcuts import shares
 from engine.fidelity.windows import pick
 from engine.model import Model
 from engine.models.classifier import Classifier, load_network
@@ -76,7 +75,7 @@ def measure(cast: Cast, epochs: float, images: int, track: Track) -> Measured:
             np.abs(axis - column) <= WINDOW // 2
         )
         maps = [viewing.heatmap(guide, MARKED) for guide in cast.guides.values()]
-        near.append([shares(heatmap, close.astype(np.intp), 2)[1] for heatmap in maps])
+        near.append([heatmap.share_inside(close) for heatmap in maps])
     return {
         "seeds": np.array(seeds),
         "right": np.array(right, float),

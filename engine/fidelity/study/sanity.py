@@ -1,6 +1,7 @@
 """A true map changes with the weights and the class (Adebayo et al.), and not with small edits."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,8 @@ def randomised(model: Model, share: float, seed: int) -> Model:
     for weight in layers[::-1][: max(math.ceil(share * len(layers)), 1)]:
         order = torch.randperm(weight.numel(), generator=generator)
         weight.data = weight.data.flatten()[order].view_as(weight)
-    return Model(model.stored, Classifier(model.card, network))
+    card = replace(model.card, layers=model.classifier.layers)  # shuffled, it may hide them
+    return Model(model.stored, Classifier(card, network))
 
 
 def randomised_casts(cast: Cast, seed: int) -> list[Cast]:

@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 
 from engine.data.preprocessing import Pixels
 from engine.evaluation.calibration import malignant_probability
-from engine.evaluation.metrics import ratio
-from engine.explain.heatmap import Heatmap, pixel_centres
+from engine.explain.heatmap import pixel_centres
 from engine.fidelity.artefacts import ARTEFACTS, with_artefact
 from engine.fidelity.study.cast import Cast, Viewing
 from engine.fidelity.study.sample import Measured, Sample, Summary, intervals, per_case
@@ -29,20 +28,13 @@ def zones(lesion: Mask) -> NDArray[np.intp]:
     return np.select([cv2.erode(mask, disc) > 0, cv2.dilate(mask, disc) > 0, ~far], [0, 1, 2], 3)
 
 
-def shares(heatmap: Heatmap, places: NDArray[np.intp], count: int) -> NDArray[np.floating]:
-    """Of all that speaks for the class, in each place. NaN if nothing does."""
-    support = heatmap.resized(*places.shape[::-1]).clip(0)
-    sums = np.bincount(places.ravel(), support.ravel(), count).astype(float)
-    return ratio(sums, sums.sum(keepdims=True))
-
-
 def measure(cast: Cast, photo: Pixels, lesion: Mask, position: int) -> Measured:
     viewing, places, rng = Viewing(cast, photo), zones(lesion), np.random.default_rng(position)
     evidence = np.full((len(cast.guides), len(ZONES)), np.nan)
     for row, guide in zip(evidence, cast.guides.values(), strict=True):
         if guide.covers(position):
             heatmap = viewing.heatmap(guide, viewing.predicted(guide.role))
-            row[:] = shares(heatmap, places, len(ZONES))
+            row[:] = heatmap.shares(places, len(ZONES))
     versions = [photo, *(with_artefact(photo, lesion, name, rng) for name in ARTEFACTS)]
     probabilities = [
         [subject.probabilities for subject in model.predict_together(map(model.subject, versions))]

@@ -1,0 +1,1 @@
+"""Reading the classifiers that other programs saved, without running anything in their files."""
