@@ -120,3 +120,16 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
+
+
+def small_cnn(outputs=3, seed=0):
+    """A module that is from no library, with a pooled linear head."""
+    import torch
+    from torch import nn
+
+    torch.manual_seed(seed)
+    layers = []
+    for inputs, width in ((3, 8), (8, 8), (8, 12), (12, 12)):
+        layers += [nn.Conv2d(inputs, width, 3, 2, 1), nn.ReLU(inplace=True)]
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(), nn.Linear(12, outputs)
+    return nn.Sequential(*layers, *head)

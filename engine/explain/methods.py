@@ -38,6 +38,10 @@ def register_method(method: Method) -> None:
     METHODS[method.name] = method
 
 
+def added() -> list[str]:
+    return [name for name in METHODS if name not in BUILT_IN]
+
+
 def methods_for(card: Card) -> list[Method]:
     """The baselines come last."""
     fitting = [method for method in METHODS.values() if method.fits(card)]

@@ -41,7 +41,7 @@ class TokensAdapter(Adapter):
         return dict(self.network.named_modules()) | {LAST_FEATURES: self._last_features}
 
     def declared_layers(self) -> tuple[str | None, str | None]:
-        stages = getattr(self.network, "feature_info", ())
+        stages: Any = getattr(self.network, "feature_info", ())
         return LAST_FEATURES, stages[-2]["module"] if len(stages) > 1 else None
 
     def linear_head(self) -> Any:
@@ -81,7 +81,7 @@ class TokensAdapter(Adapter):
         return features if features.ndim == 2 else self.grid(features).mean((2, 3))
 
     @cached_property
-    def _describing_stage(self) -> nn.Module | None:
+    def _describing_stage(self) -> Any:
         """A fine-tuned ResNet's last stage takes even a page of text for a lesion."""
         if self.card.network.has_grid:
             return None

@@ -99,7 +99,8 @@ class Trace:
     @torch.no_grad()
     def _responses(self) -> dict[Layer, Tensor]:
         """(region, rows, columns): how far each cell moves when a region is replaced."""
-        other, found = probe_image(self.image.shape[-1], seed=1).to(self.image), {}
+        other = probe_image(self.image.shape[-1], seed=1).to(self.image)
+        found: dict[Layer, list[Tensor]] = {}
         for region in self._regions.to(self.image):
             _, changed = _watch(self.run, self.modules, self.image.lerp(other, region))
             for name, output in self.outputs.items():

@@ -20,7 +20,8 @@ from engine.models import weights
 from engine.models.build import build_network, restore_network
 from engine.models.card import Card
 from engine.models.spec import NetworkSpec
-from engine.store.models import StoredModel, save_model
+from engine.store import outputs
+from engine.store.models import CARD, REFERENCE, WEIGHTS, StoredModel, save_model
 from engine.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -49,39 +50,50 @@ def import_model(
     if out is None:
         raise InputError("Give a folder for the model.")
     file, out = records.weights_file(Path(file)), Path(out)
-    if out.exists() and any(out.iterdir()):
-        raise InputError(f"{out} is not empty; choose another folder.")
-    checkpoint = read_checkpoint(file)
-    record = records.read_record(file, checkpoint.arguments)
-    spec = _architecture(record.spec, timm_name, torchvision)
+    transform = Transform(size, resize, mean, std, resampling)
+    if (out / CARD).exists():  # replacing even one of ours would orphan its notes
+        raise InputError(f"{out} already holds a {CARD}; choose another folder.")
+    with outputs.claim({out / name: lambda _: False for name in (CARD, WEIGHTS, REFERENCE)}):
+        checkpoint = read_checkpoint(file)
+        record = records.read_record(file, checkpoint.arguments)
+        spec = _architecture(record.spec, timm_name, torchvision)
+        card, packed = _converted(file, checkpoint, _card(spec, record, classes, transform), prefix)
+        save_model(out, card, packed, reference=None)
+    for note in card.assumed:
+        log.info("%s", note)
+    return StoredModel(out, Workspace().register(out))
+
+
+def _card(
+    spec: NetworkSpec, record: records.Record, classes: Sequence[str], given: Transform
+) -> Card:
     codes = class_codes(classes, record.classes)
     if record.processor:
         records.check_against_processor(record.processor, resolve({"": record.transform})[0])
+    usual = records.library_transform(spec)
     fit, notes = resolve(
-        {
-            "given": Transform(size, resize, mean, std, resampling),
-            "recorded": record.transform,
-            f"assumed from {spec.backbone}": records.library_transform(spec),
-        }
+        {"given": given, "recorded": record.transform, f"assumed from {spec.backbone}": usual}
     )
     notes.append(f"The outputs are {', '.join(codes)} ({'given' if classes else 'recorded'}).")
-    card = Card(spec, fit, codes, options=record.options)
+    card = Card(spec, fit, codes, options=record.options, assumed=tuple(notes))
     card.check()
+    return card
 
-    with refusing(f"{file} could not be loaded as a {spec.backbone} of {fit.input_size} pixels"):
-        source, state, found = _source(file, checkpoint, card, prefix)
-        images = torch.cat([probe_image(fit.input_size, seed) for seed in range(2)])
+
+def _converted(
+    file: Path, checkpoint: Checkpoint, card: Card, prefix: str | None
+) -> tuple[Card, bytes]:
+    """The finished card and weights, once they have been seen to answer as their source does."""
+    side = card.geometry.input
+    images = torch.cat([probe_image(side, seed) for seed in range(2)])
+    with refusing(f"{file} could not be loaded as a {card.network.backbone} of {side} pixels"):
+        source, state, notes = _source(file, checkpoint, card, prefix)
         with torch.no_grad():
             expected = logits_of(source.eval()(images))
         packed = weights.pack(state, quantise=False)
         classifier = inspected(card, restore_network(card, weights.unpack(packed)))
     _check_answers(classifier.outputs(images.to(classifier.device)).logits.cpu(), expected, file)
-
-    card = replace(classifier.card, assumed=(*found, *notes))
-    for note in card.assumed:
-        log.info("%s", note)
-    save_model(out, card, packed, reference=None)
-    return StoredModel(out, Workspace().register(out))
+    return replace(classifier.card, assumed=(*notes, *card.assumed)), packed
 
 
 def _architecture(
@@ -130,11 +142,11 @@ def _source(
         advice = f"its names are {library}'s, so give --{library} {other.backbone}"
         raise InputError(f"{cause}: {advice}.") from error
     # Not strict, since only batch norms' counters can be lacking by now.
-    network.load_state_dict(matching.as_two_outputs(found.state, network), strict=False)
+    weights.load_into(network, matching.as_two_outputs(found.state, network), strict=False)
     if not found.single_output:
         return network, network.state_dict(), found.notes
     source = build(spec, 1)
-    source.load_state_dict(found.state, strict=False)
+    weights.load_into(source, found.state, strict=False)
     return source, network.state_dict(), [*found.notes, sigmoid]
 
 

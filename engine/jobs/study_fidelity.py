@@ -13,24 +13,18 @@ from engine.data.dataset import Dataset
 from engine.devices import tensor_float_32
 from engine.errors import InputError
 from engine.evaluation import exposure, report
-from engine.evaluation.predictions import predict_missing, scored
-from engine.fidelity.study.cast import Cast
+from engine.evaluation.predictions import predict_missing, scored, truths
+from engine.explain import methods
+from engine.fidelity.study.cast import Cast, Role
+from engine.fidelity.study.registry import TESTS
 from engine.fidelity.study.runner import Study
 from engine.fidelity.study.sample import Sample, Summary, balanced_choice
-from engine.model import load_model
+from engine.model import Model, load_model
 from engine.progress import Track, silent
 from engine.store import studies
 from engine.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
-TESTS = {
-    "masking": Study.masking,
-    "sanity": Study.sanity,
-    "streams": Study.streams,
-    "shortcuts": Study.shortcuts,
-    "planted-mark": Study.planted_mark,
-    "key-regions": Study.key_regions,
-}
 # Raise it when all tests measure differently, so that old pieces are not mixed with new ones.
 REVISION = 1
 
@@ -39,9 +33,9 @@ def study_fidelity(
     data: Path | str,
     out: Path | str,
     *,
-    model: str = "ect-bofm",
-    rival: str = "resnet50",
-    judge: str = "malafformer",
+    model: Model | str = "ect-bofm",
+    rival: Model | str | None = "resnet50",
+    judge: Model | str | None = "malafformer",
     images: int = 500,
     tests: Sequence[str] = (),
     quick: bool = False,
@@ -52,6 +46,7 @@ def study_fidelity(
 ) -> dict[str, Any]:
     """Run some or all of TESTS, or carry on. The results hold every test finished in `out`.
 
+    `rival` and `judge` may have other classes than `model`, or be None.
     `quick` makes masking and the sanity checks light enough for a CPU.
     `areas` are the percentages of the frame at which deletion and insertion are measured.
     `epochs` and `pretrained` are for the two tests that train.
@@ -63,11 +58,12 @@ def study_fidelity(
     if not all(1 <= area <= 99 for area in areas):
         raise InputError("An area is a percentage of the frame, from 1 to 99.")
     shares = tuple(sorted({area / 100 for area in areas}))
-    cast = Cast(
-        {"model": load_model(model), "rival": load_model(rival), "judge": load_model(judge)}
-    )
+    named: dict[Role, Model | str | None] = {"model": model, "rival": rival, "judge": judge}
+    cast = Cast({r: m if isinstance(m, Model) else load_model(m) for r, m in named.items() if m})
     cast.check()
-    out, dataset = Path(out), Workspace().dataset(data, track)
+    out = Path(out)
+    studies.check(out)
+    dataset = Workspace().dataset(data, track)
     dataset.findings.warn()
     tested, outlined = _samples(cast, dataset, images, track)
     models = {
@@ -79,25 +75,26 @@ def study_fidelity(
     }
     settings |= {"images": [list(sample.cases["digest"]) for sample in (tested, outlined)]}
     settings |= {"areas": shares or None, "budget": [epochs, pretrained], "revision": REVISION}
+    # Pieces hold a row for each guide, so they fit only a study with the same methods.
+    added = [guide.method for guide in cast.guides.values() if guide.name in methods.added()]
+    settings["methods"] = [[method.name, method.settings] for method in added] or None
+    settings["roles"] = None if len(cast.models) == len(named) else list(cast.models)
     studies.claim(out, settings)
 
-    folder = out / "pieces"
+    folder = out / studies.PIECES
     study = Study(cast, dataset, tested, outlined, folder, epochs, pretrained, track, shares)
-    obstacles = {
-        "streams": "" if "cti" in cast.guides else f"{model} does not have two local streams",
-        "shortcuts": "" if len(outlined.cases) else "no image left out of training has a mask",
-    }
     summaries: dict[str, Summary] = {}
-    for name, run in TESTS.items():
+    for name, test in TESTS.items():
         # Of a test that was finished both ways, the full one is reported.
         done = [way for way in (False, True) if _marker(study, name, way).exists()]
         if not (ways := done + [quick] * (name in (tests or TESTS))):
             continue
-        if obstacles.get(name):
-            log.warning("Left out %s: %s.", name, obstacles[name])
+        chosen = replace(study, quick=all(ways))
+        if obstacle := test.obstacle(chosen):
+            log.warning("Left out %s: %s.", name, obstacle)
             continue
         with tensor_float_32():
-            summaries[name] = run(replace(study, quick=all(ways)))
+            summaries[name] = test.run(chosen)
         _marker(study, name, all(ways)).touch()
     results = {
         "dataset": Path(data).absolute().name,
@@ -124,8 +121,9 @@ def _samples(cast: Cast, dataset: Dataset, most: int, track: Track) -> tuple[Sam
     def choose() -> list[pd.DataFrame]:
         unseen = ~dataset.cases["id"].isin(unreadable)
         outlined = unseen & (dataset.cases["mask_file"] != "")
+        truth = truths(dataset.cases, cast.classes)
         for model in cast.models.values():
-            cases = scored(model, dataset.cases, results).cases
+            cases = scored(model, dataset.cases, results).cases.assign(truth=truth)
             unseen &= report.wanted(cases, selection)
             outlined &= cases["exposure"].isin(exposure.UNTRAINED) & (cases["truth"] != "")
         return [balanced_choice(cases[kept], most) for kept in (unseen, outlined)]
@@ -139,7 +137,9 @@ def _samples(cast: Cast, dataset: Dataset, most: int, track: Track) -> tuple[Sam
         checked |= set(new["id"])
     tested, outlined = choose()
     if tested.empty:
-        raise InputError("The dataset has no labelled images that are new to all three models.")
+        raise InputError(
+            "The dataset has no images of the model's classes that are new to every model."
+        )
     return Sample(tested, cast.classes), Sample(outlined, cast.classes)
 
 

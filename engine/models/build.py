@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from engine.data.preprocessing import Preprocessing
 from engine.errors import InputError
-from engine.models import libraries
+from engine.models import libraries, weights
 from engine.models.card import Card
 from engine.models.ect_bofm import EctBofm
 from engine.models.malafformer import extend_swin
@@ -53,8 +53,16 @@ def restore_network(card: Card, state: dict[str, Tensor]) -> nn.Module:
     network = build_network(
         card.network, len(card.classes), input_size=card.geometry.input, options=card.options
     )
-    network.load_state_dict(state)
+    weights.load_into(network, state)
     return network
+
+
+def can_train(card: Card) -> bool:
+    """Whether the card's network is the very one that a recipe builds from its specification."""
+    spec = card.network
+    if not spec.has_timm_interface or card.options:
+        return False
+    return spec.has_grid or not libraries.needs_size(spec.backbone, card.geometry.input)
 
 
 def timm_preprocessing(name: str) -> Preprocessing:

@@ -68,7 +68,8 @@ class Card:
         kind = PillowPreprocessing if "resampling" in given else Preprocessing
         fit = _validated(kind, given, within="preprocessing.")
         # Validation makes 1.0 of 1, and a model's key spells these numbers as its card does.
-        fit = replace(fit, **{name: tuple(given[name]) for name in given.keys() & {"mean", "std"}})
+        mean, std = tuple(given.get("mean", fit.mean)), tuple(given.get("std", fit.std))
+        fit = replace(fit, mean=mean, std=std)
         trained_with = card.training.get("recipe", {}).get("preprocessing")
         if enlarges(fit) and given != trained_with:
             fit = replace(fit, frame_size=fit.input_size)

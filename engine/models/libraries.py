@@ -28,6 +28,13 @@ def timm_record(name: str) -> Any:
     return timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
 
 
+def needs_size(name: str, input_size: int) -> bool:
+    """Whether a timm network is built for one size, and by default for another than this."""
+    recorded = timm_record(name)
+    fixed = recorded.fixed_input_size and "dinov2" not in name
+    return fixed and input_size != recorded.input_size[-1]
+
+
 def from_timm(
     name: str,
     classes: int,
@@ -40,10 +47,11 @@ def from_timm(
 
     if refused := [key for key in options if key.startswith(_TIMM_SOURCES)]:
         raise InputError(f"A model's options may not hold {refused[0]}.")
-    recorded, settings = timm_record(name), dict[str, Any]()
+    timm_record(name)
+    settings: dict[str, Any] = {}
     if "dinov2" in name:  # made for 518 pixels, and fine-tuned at fewer
         settings["dynamic_img_size"] = True
-    elif recorded.fixed_input_size and input_size not in (None, recorded.input_size[-1]):
+    elif input_size and needs_size(name, input_size):
         settings["img_size"] = input_size
     settings |= {**options, "num_classes": classes}
     settings.pop("drop_path_rate", None)

@@ -6,7 +6,7 @@ from pathlib import Path
 import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from engine.errors import InputError
 
@@ -35,6 +35,14 @@ def unpack(content: bytes) -> dict[str, Tensor]:
         for name, tensor in stored.items()
         if not name.endswith(_SCALE)
     }
+
+
+def load_into(network: nn.Module, state: dict[str, Tensor], strict: bool = True) -> None:
+    """Safetensors drops the layers' version numbers, and MNASNet loads nothing without them."""
+    versioned = network.state_dict()
+    versioned.clear()
+    versioned.update(state)
+    network.load_state_dict(versioned, strict)
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

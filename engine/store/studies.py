@@ -10,24 +10,36 @@ import pandas as pd
 from engine.data.images import digest
 from engine.errors import InputError
 from engine.files import write_bytes
+from engine.store import migrations, outputs
 from engine.store.formats import read_json, write_json
 from engine.store.models import SHIPPED
 from engine.store.workspace import Workspace
 
 FORMAT = 1
 SETTINGS, RESULTS, CASES = "settings.json", "results.json", "cases.parquet"
+PIECES = "pieces"
 Kind = Literal["ablation", "fidelity"]
+
+
+def check(folder: Path) -> None:
+    """Refuse a folder in which a study would replace a file of the user's.
+
+    No lock is held, since several runs may share a study: each piece has its own.
+    """
+    outputs.check(outputs.vouched_for(folder / SETTINGS, outputs.json_with("data"), RESULTS, CASES))
+    if (folder / PIECES).exists() and not (folder / SETTINGS).exists():
+        raise InputError(f"{folder / PIECES} is in the way; move it, or choose another place.")
 
 
 def claim(folder: Path, settings: dict[str, Any]) -> None:
     """Record a new study's settings, or check that the one in `folder` has these very ones."""
+    check(folder)
     path = folder / SETTINGS
-    if not path.exists():
-        if taken := [name for name in (RESULTS, CASES) if (folder / name).exists()]:
-            raise InputError(f"{folder} already holds a {taken[0]}; choose another folder.")
+    if not path.exists() or not path.stat().st_size:
         write_json(path, FORMAT, settings)
-    saved, wanted = read_json(path, FORMAT), json.loads(json.dumps(settings))
-    if other := [name for name in wanted if saved.get(name) != wanted[name]]:
+    wanted = json.loads(json.dumps(settings))
+    saved = migrations.study_settings(read_json(path, FORMAT), wanted)
+    if other := [name for name in wanted if saved[name] != wanted[name]]:
         raise InputError(f"{folder} holds a study with other {other[0]}; choose another folder.")
 
 
@@ -50,7 +62,7 @@ def listed(kind: Kind, workspace: Workspace) -> dict[str, Path]:
 
 
 def read(folder: Path) -> dict[str, Any]:
-    return read_json(folder / RESULTS, FORMAT)
+    return migrations.study_results(read_json(folder / RESULTS, FORMAT))
 
 
 def read_cases(folder: Path, measure: str, guide: str) -> pd.DataFrame:

@@ -127,9 +127,7 @@ def test_margins_have_the_sign_and_size_of_known_curves(cast):
     curves[:, :, 0, 0, :, 1] /= 2  # the leading guide deletes better,
     curves[:, 0, 0, 1, :, 1] = 0  # and inserts worse under one fill of four
     measured = {"areas": curves, "patches": np.ones((2, 6, 21, 2)), "covered": np.ones((2, 6, 21))}
-    both = {
-        f"{role}.{name}": values for role in masking.JUDGES for name, values in measured.items()
-    }
+    both = {f"{role}.{name}": values for role in cast.judges for name, values in measured.items()}
     found = masking.summarise(cast, sample, both, masking.FULL).figures["lead_minus"]
     assert found["deletion-judge"]["random"] == found["deletion-judge"]["twice-cam"] == [0.25] * 3
     assert found["insertion-judge"]["random"] == [-0.125] * 3

@@ -3,19 +3,21 @@ import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from PIL import Image
 from streamlit.testing.v1 import AppTest
 
 import engine
 from dashboard import library
-from engine.explain import integrated_gradients, occlusion, smoothgrad
+from engine.explain import integrated_gradients, methods, occlusion, smoothgrad
 from engine.fidelity import marks
 from engine.fidelity.fills import FILLS
 from engine.fidelity.study import findings, key_regions, masking, planted, sanity, scorecard
 from engine.store import studies
 from engine.store.models import SHIPPED
 from engine.store.workspace import Workspace
-from tests.support import ROOT, run
+from tests.support import ROOT, run, small_cnn
 
 
 @pytest.fixture
@@ -41,7 +43,7 @@ def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
     )
     assert list(first["tests"]) == ["masking", "shortcuts"]
     assert len(scorecard.scores(first)["deletion-judge"]) == 4
-    piece = out / "pieces" / "shortcuts-0.safetensors"
+    (piece,) = out.glob("pieces/shortcuts-*-0.safetensors")
     written = piece.stat().st_mtime_ns
     results = engine.study_fidelity(dataset, out, **options)
     assert piece.stat().st_mtime_ns == written and len(results["tests"]) == 6
@@ -80,11 +82,73 @@ def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
         engine.study_fidelity(dataset, out, **options | {"areas": ()})
 
 
+def small(name, classes, seed=0):
+    return engine.wrap(small_cnn(len(classes), seed), classes, name=name, size=64)
+
+
+def alone(data, out, *tests):
+    options = {"rival": None, "judge": None, "images": 3, "quick": True, "tests": tests}
+    return engine.study_fidelity(data, out, model=small("own", ["MEL", "NV", "BCC"]), **options)
+
+
+def test_a_model_is_studied_alone_and_with_a_method_of_its_users(
+    dataset, tmp_path, brief, monkeypatch
+):
+    def redness(subject, target):
+        return subject.tensor[0, 0].cpu().numpy()
+
+    first = alone(dataset, tmp_path / "first", "masking", "planted-mark")
+    assert list(scorecard.scores(first)) == ["deletion-model", "insertion-model"]
+    assert "judged its own" in " ".join(findings.sentences(first))
+
+    monkeypatch.setattr(methods, "METHODS", dict(methods.METHODS))
+    about = {"signed": False, "unit": "red", "reading": "Redder is brighter."}
+    engine.register_method(engine.Method(name="red", title="Red", compute=redness, **about))
+    with pytest.raises(engine.InputError, match="other methods"):
+        alone(dataset, tmp_path / "first", "sanity")
+    scores = scorecard.scores(alone(dataset, tmp_path / "second", "sanity"))
+    assert scores["randomised"]["red"][0] == 1 > scores["randomised"]["cam"][0]
+
+
+def test_models_whose_classes_differ_are_each_held_to_their_own(dataset, tmp_path, brief):
+    judge = small_cnn(2, seed=2)
+    judge[-1].bias.data[0] = 9  # it always answers NV, which is the studied model's second class
+    cast = {
+        "model": small("own", ["MEL", "NV", "BCC"]),
+        "rival": small("rival", ["scar", "wart"], seed=1),
+        "judge": engine.wrap(judge, ["NV", "MEL"], size=64),
+    }
+    tests = ["masking", "shortcuts"]
+    results = engine.study_fidelity(dataset, tmp_path, images=3, tests=tests, quick=True, **cast)
+    assert results["sample"]["classes"] == {"MEL": 1, "NV": 1, "BCC": 1}
+    row = next(row for row in results["tests"]["masking"]["patches"] if row["judge"] == "judge")
+    assert row["curves"]["accuracy"][0][0] == 0.5  # of the two cases that it has a class for
+    changes = {
+        row["role"]: row["accuracy"][0] for row in results["tests"]["shortcuts"]["artefacts"]
+    }
+    assert changes["rival"] is None and changes["judge"] == 0
+    assert "from 50%" in " ".join(findings.sentences(results))
+
+
+def test_new_masks_are_measured_and_a_truncated_piece_is_rebuilt(dataset, tmp_path, brief):
+    data, out = shutil.copytree(dataset, tmp_path / "data"), tmp_path / "out"
+    first = alone(data, out, "shortcuts")
+    (piece,) = out.glob("pieces/*.safetensors")
+    piece.write_bytes(piece.read_bytes()[:-40])
+    assert alone(data, out, "shortcuts") == first
+    assert first["tests"]["shortcuts"]["lesion_area"][0] < 0.6
+
+    nearly_all = np.pad(np.full((220, 300), 255, np.uint8), 10)
+    for mask in data.glob("*_segmentation.png"):
+        Image.fromarray(nearly_all).save(mask)
+    assert alone(data, out, "shortcuts")["tests"]["shortcuts"]["lesion_area"][0] > 0.9
+
+
 def test_a_renamed_training_image_is_never_studied(real, tmp_path):
     data = tmp_path / "data"
     (data / "nv").mkdir(parents=True)
     shutil.copy(next((real / "isic2018").glob("*Training_Input/*0024306.jpg")), data / "nv/a.jpg")
-    with pytest.raises(engine.InputError, match="new to all three"):
+    with pytest.raises(engine.InputError, match="new to every model"):
         engine.study_fidelity(data, tmp_path / "out")
 
 
@@ -99,17 +163,17 @@ def test_the_command(dataset, tmp_path):
 def test_a_study_from_before_areas_could_be_chosen_resumes(dataset, tmp_path):
     first = engine.study_fidelity(dataset, tmp_path, images=1, tests=["streams"])
     settings = json.loads((tmp_path / studies.SETTINGS).read_text())
-    del settings["areas"]
+    del settings["areas"], settings["methods"], settings["roles"]
     (tmp_path / studies.SETTINGS).write_text(json.dumps(settings))
     assert engine.study_fidelity(dataset, tmp_path, images=1, tests=["streams"]) == first
 
 
-@pytest.mark.parametrize("name", ["results.json", "cases.parquet", "settings.json"])
+@pytest.mark.parametrize("name", ["results.json", "cases.parquet", "settings.json", "pieces"])
 def test_a_file_of_the_users_is_never_replaced(tmp_path, name):
     (tmp_path / name).write_text("{}")
     with pytest.raises(engine.InputError, match=name):
         studies.claim(tmp_path, {"data": "key"})
-    assert [path.read_text() for path in tmp_path.glob("*.*")] == ["{}"]
+    assert [path.read_text() for path in tmp_path.glob(name)] == ["{}"]
 
 
 def test_the_shipped_study_belongs_to_these_weights(shipped):

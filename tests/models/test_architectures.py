@@ -12,7 +12,7 @@ from engine.models.bagnet import LAYOUTS, BagNet
 from engine.models.build import build_network
 from engine.models.fused import FusedWindowAttention, fuse
 from engine.models.local import LocalNetwork
-from engine.models.malafformer import LAF, MFMA, SCALES, extend_swin
+from engine.models.malafformer import GROUPS, LAF, MFMA, SCALES, extend_swin
 from engine.models.spec import NetworkSpec
 from tests.support import plain_network, random_model
 
@@ -92,6 +92,78 @@ def test_mfma_is_a_softmax_across_its_two_inputs():
 
 
 @torch.no_grad()
+def test_mfma_gives_the_value_worked_by_hand():
+    module = MFMA(1, 4)
+    for mlp in module.mlps:  # each scale scores the previous block 0, and the current its mean
+        mlp[0].weight.fill_(1), mlp[0].bias.zero_(), mlp[2].bias.zero_()
+        mlp[2].weight.copy_(torch.tensor([[0.0], [1.0]]))
+    previous, current = torch.zeros(2, 1, 4, 4, 1)
+    previous[0, 0, 0], current[0, 0, 0] = 0.2, 0.6
+    # The sum is 0.8 in one cell: means of 0.05, 0.2 and 0.8 at the three scales.
+    share = np.exp(1.05) / (np.exp(0) + np.exp(1.05))
+    expected = torch.zeros(1, 4, 4, 1)
+    expected[0, 0, 0] = (1 - share) * 0.2 + share * 0.6
+    torch.testing.assert_close(module(previous, current), expected)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("grouped", [False, True])
+def test_laf_follows_equations_2_to_4(grouped):
+    torch.manual_seed(0)
+    module, x = LAF(32, grouped), torch.randn(1, 5, 5, 32)
+    module.skip_scale.fill_(0.3)
+    groups = F.conv2d(
+        x.permute(0, 3, 1, 2), module.enter.weight[..., None, None], module.enter.bias
+    )
+    focused = []
+    for cbam, group in zip(module.cbams, groups.chunk(GROUPS, 1), strict=True):
+        pools = F.adaptive_avg_pool2d(group, 1), F.adaptive_max_pool2d(group, 1)
+        channel = sum(cbam.channel(pool.flatten(1)) for pool in pools).sigmoid()[..., None, None]
+        refined = channel * group
+        summary = torch.cat([refined.mean(1, keepdim=True), refined.amax(1, keepdim=True)], 1)
+        weight = channel * F.conv2d(summary, cbam.spatial.weight, padding=3).sigmoid()  # (2)
+        focused.append(group * torch.where(weight > weight.mean(), 1.0, weight))
+    if grouped:
+        convs = zip(module.leave.weight.chunk(GROUPS), module.leave.bias.chunk(GROUPS), strict=True)
+        restored = [F.conv2d(each, *conv) for each, conv in zip(focused, convs, strict=True)]  # (3)
+        expected = torch.cat(restored, 1) + 0.3 * groups  # (4)
+    else:
+        mixer = module.leave.weight[..., None, None], module.leave.bias
+        expected = F.conv2d(torch.cat(focused, 1), *mixer) + 0.3 * x.permute(0, 3, 1, 2)
+    torch.testing.assert_close(module(x), expected.permute(0, 2, 3, 1))
+
+
+@torch.no_grad()
+def test_lafs_gate_gives_the_value_worked_by_hand():
+    module = LAF(2 * GROUPS, grouped=True)
+    for weight in module.parameters():
+        weight.zero_()
+    module.enter.weight.copy_(2 * torch.eye(16))
+    module.leave.weight.fill_(1), module.skip_scale.fill_(0.5)
+    module.cbams[0].channel[2].bias[0] = np.log(3) / 2
+    # Weights are 0.75 × 0.5 and 0.5 × 0.5. The first is above their mean, and becomes 1.
+    first_group = module(torch.arange(1.0, 17).view(1, 1, 1, 16)).flatten()[:2]
+    assert first_group.tolist() == pytest.approx([2 * 1 + 4 * 0.25 + 1, 2 * 1 + 4 * 0.25 + 2])
+
+
+def test_the_specification_chooses_lafs_form():
+    for laf, shape in ((True, (384, 384)), ("grouped", (384, 48, 1, 1))):
+        with torch.device("meta"):
+            spec = NetworkSpec("malafformer", "swin_tiny_patch4_window7_224", laf=laf)
+            network = build_network(spec, 7, near_identity=True)
+        assert network.layers[2].laf.leave.weight.shape == shape
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.2])
+def test_stochastic_depth_is_what_was_asked_for(rate):
+    with torch.device("meta"):
+        swin = build_network(NetworkSpec("timm", "swin_tiny_patch4_window7_224"), 2, drop_path=rate)
+        build_network(NetworkSpec("timm", "vgg11"), 2)  # which has no such setting
+    rates = [module.drop_prob for module in swin.modules() if hasattr(module, "drop_prob")]
+    assert max(rates, default=0) == pytest.approx(rate)
+
+
+@torch.no_grad()
 def test_laf_does_not_depend_on_the_batch():
     torch.manual_seed(0)
     module, x = LAF(128), torch.randn(2, 7, 7, 128) * torch.tensor([1, 9]).view(2, 1, 1, 1)
@@ -99,14 +171,15 @@ def test_laf_does_not_depend_on_the_batch():
 
 
 @torch.no_grad()
-def test_a_near_identity_start_keeps_what_swin_knows():
+@pytest.mark.parametrize("laf", [True, "grouped"])
+def test_a_near_identity_start_keeps_what_swin_knows(laf):
     torch.manual_seed(0)
     swin = timm.create_model(
         "swin_tiny_patch4_window7_224", embed_dim=24, depths=(2, 2, 2, 2)
     ).eval()
     image = torch.randn(1, 3, 224, 224)
     before = swin.forward_features(image)
-    after = extend_swin(swin, True, True, near_identity=True).eval().forward_features(image)
+    after = extend_swin(swin, True, laf, near_identity=True).eval().forward_features(image)
     assert 0 < (after - before).norm() / before.norm() < 0.02
 
 

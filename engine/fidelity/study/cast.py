@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from engine.data.labels import class_for
 from engine.data.preprocessing import Pixels
 from engine.errors import InputError
 from engine.explain import methods
@@ -36,17 +37,25 @@ class Guide:
 
 @dataclass(frozen=True)
 class Cast:
-    """The model under study, the one whose CAM it is compared with, and an independent judge."""
+    """The model under study and, optionally, a rival for its CAM and an independent judge."""
 
     models: dict[Role, Model]
 
     def check(self) -> None:
-        model, rival, judge = self.models.values()
-        if judge.key in (model.key, rival.key):
+        judge = self.models.get("judge")
+        if judge and judge.key in [model.key for model in self.explained.values()]:
             raise InputError("The judge must be another model than those whose maps it judges.")
-        if len({each.card.classes for each in self.models.values()}) > 1:
-            raise InputError("The model, the rival and the judge must have the same classes.")
-        methods.get_method("cam", rival.card)
+        if "rival" in self.models:
+            methods.get_method("cam", self.models["rival"].card)
+
+    @property
+    def explained(self) -> dict[Role, Model]:
+        """The models whose maps are tested."""
+        return {role: model for role, model in self.models.items() if role != "judge"}
+
+    @property
+    def judges(self) -> list[Role]:
+        return [role for role in self.models if role != "rival"]
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -58,11 +67,11 @@ class Cast:
         own = methods.methods_for(self.models["model"].card)
         explaining = [method for method in own if method.name not in methods.BASELINES]
         table = [Guide(method.name, "model", method) for method in explaining]
-        table += [
-            Guide(f"rival-{method.name}", "rival", method)
-            for method in methods.methods_for(self.models["rival"].card)
-            if method.name == "cam" or (method.name == "gradcam-earlier" and method not in own)
-        ]
+        if rival := self.models.get("rival"):
+            # A local model has no earlier stage, so that method is shown on the rival.
+            lent = {"cam", "gradcam-earlier"} - ({method.name for method in own} - {"cam"})
+            fitting = [m for m in methods.methods_for(rival.card) if m.name in lent]
+            table += [Guide(f"rival-{method.name}", "rival", method) for method in fitting]
         table += [Guide(name, "model", methods.METHODS[name]) for name in methods.BASELINES]
         return {guide.name: guide for guide in table}
 
@@ -87,6 +96,13 @@ class Viewing:
 
     def predicted(self, role: Role) -> int:
         return self.subjects[role].prediction.predicted
+
+    def target_for(self, guide: Guide, judge: Role) -> int:
+        """The judge's class among those of the guide's model, or else that model's own answer."""
+        code = self.subjects[judge].model.card.classes[self.predicted(judge)]
+        classes = self.subjects[guide.role].model.card.classes
+        shared = class_for(code, classes)
+        return classes.index(shared) if shared else self.predicted(guide.role)
 
     def heatmap(self, guide: Guide, target: int) -> Heatmap:
         if (guide.name, target) not in self._maps:

@@ -1,25 +1,31 @@
 """A test with known truth: how precisely each method finds the mark that decides the class."""
 
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from engine.fidelity.marks import holds, offsets, planted
-from engine.fidelity.study.cast import Cast, Viewing
+from engine.evaluation.report import is_clear
+from engine.explain.methods import BASELINES
+from engine.fidelity.marks import SIDE, holds, offsets, planted
+from engine.fidelity.study.cast import RIVAL_CAM, Cast, Viewing
+from engine.fidelity.study.definition import (
+    Column,
+    Figures,
+    Results,
+    StudyTest,
+    title_of,
+)
+from engine.fidelity.study.runner import Study
 from engine.fidelity.study.sample import Measured, Sample, Summary, intervals
 from engine.fidelity.windows import pick
 from engine.model import Model
-from engine.models.classifier import Classifier, load_network
-from engine.models.spec import LOCAL_INPUT, WINDOW
+from engine.models.spec import LOCAL_INPUT, STRIDE, WINDOW
 from engine.progress import Track
-from engine.training.augment import Augmentation
-from engine.training.data import Part, TrainingData
-from engine.training.loop import Trainer
-from engine.training.recipes import RECIPES
-from engine.training.team import Team
 
 CLASSES, MARKED = ("plain", "marked"), 1
 TRAINING_IMAGES, MOST_TESTED, FIRST_TESTED = 480, 50, 1000
@@ -27,6 +33,13 @@ TRAINING_IMAGES, MOST_TESTED, FIRST_TESTED = 480, 50, 1000
 
 def _retrained(model: Model, epochs: float, track: Track) -> Model:
     """The model's own network, given two classes and taught to look for the mark."""
+    from engine.models.classifier import Classifier, load_network
+    from engine.training.augment import Augmentation
+    from engine.training.data import Part, TrainingData
+    from engine.training.loop import Trainer
+    from engine.training.recipes import RECIPES
+    from engine.training.team import Team
+
     fit = model.card.preprocessing
     recipe = replace(
         RECIPES["ect-bofm"],
@@ -54,13 +67,13 @@ def _retrained(model: Model, epochs: float, track: Track) -> Model:
         start = {name: w for name, w in known.items() if w.shape == fresh[name].shape}
         trainer.objective.network.load_state_dict(start, strict=False)
         trainer.run(track)
-    card = replace(model.card, classes=CLASSES)
+    card = replace(model.card, classes=CLASSES, layers=model.classifier.layers)
     return Model(model.stored, Classifier(card, trainer.averaged))
 
 
 def measure(cast: Cast, epochs: float, images: int, track: Track) -> Measured:
     taught = Cast(
-        {role: _retrained(cast.models[role], epochs, track) for role in ("model", "rival")}
+        {role: _retrained(model, epochs, track) for role, model in cast.explained.items()}
     )
     count, axis = min(images, MOST_TESTED), np.arange(LOCAL_INPUT)
     seeds = range(FIRST_TESTED, FIRST_TESTED + count)
@@ -96,7 +109,7 @@ def summarise(cast: Cast, measured: Measured) -> Summary:
         "images": count,
         "seeds": seeds,
         "training_images": TRAINING_IMAGES,
-        "pairs_right": dict(zip(("model", "rival"), right, strict=True)),
+        "pairs_right": dict(zip(cast.explained, right, strict=True)),
         "near_by_chance": round((WINDOW / LOCAL_INPUT) ** 2, 4),
         "guides": [
             {"guide": name, "found": found[g], "near": near[g]}
@@ -109,3 +122,55 @@ def summarise(cast: Cast, measured: Measured) -> Summary:
         ],
     }
     return Summary(figures, {})
+
+
+def run(study: Study) -> Summary:
+    work = partial(measure, study.cast, study.epochs, len(study.tested.cases), study.track)
+    return summarise(study.cast, study.pieces({"planted": work})[0])
+
+
+def obstacle(study: Study) -> str:
+    from engine.models.build import can_train
+
+    fixed = [model.name for model in study.cast.explained.values() if not can_train(model.card)]
+    return (
+        f"it retrains the network, and {fixed[0]}'s is not one that can be trained here"
+        if fixed
+        else ""
+    )
+
+
+def findings(results: Results, found: Figures) -> Iterator[str]:
+    hits = {row["guide"]: row["found"][0] for row in found["guides"]}
+    learnt = min(right[0] for right in found["pairs_right"].values())
+    said = (
+        f"{title_of(results)} finds a planted mark in {next(iter(hits.values())):.0%} of phantoms"
+    )
+    if RIVAL_CAM in hits:
+        said += f", and {title_of(results, RIVAL_CAM)} in {hits[RIVAL_CAM]:.0%}"
+    yield f"{said}." + " A model did not learn the mark well, so this says little." * (learnt < 0.9)
+    for row in found["guides"]:
+        drift = row["drift"]
+        if row["guide"] not in BASELINES and any(is_clear(d) and abs(d[0]) > STRIDE for d in drift):
+            down, right = (triple[0] for triple in drift)
+            yield (
+                f"{title_of(results, row['guide'])} points to one side of the mark: on average"
+                f" {abs(down):.0f} pixels {'below' if down > 0 else 'above'} it and"
+                f" {abs(right):.0f} to its {'right' if right > 0 else 'left'}, of {SIDE} a side."
+            )
+
+
+TEST = StudyTest(
+    name="planted-mark",
+    run=run,
+    findings=findings,
+    obstacle=obstacle,
+    columns={
+        "found": Column(
+            "planted-mark",
+            "Finds the mark",
+            True,
+            "How often the best patch holds the planted mark.",
+        )
+    },
+)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from engine.data.splits import related_groups
 from engine.evaluation import metrics, report
 from engine.evaluation.metrics import Floats
-from engine.evaluation.predictions import class_numbers
+from engine.evaluation.predictions import class_numbers, truths
 
 Measured = dict[str, NDArray[Any]]  # each (case, ...)
 
@@ -38,6 +38,12 @@ class Sample:
     def weights(self) -> Floats:
         return report.lesion_resamples(self.cases)
 
+    def among(self, classes: tuple[str, ...]) -> "Sample":
+        """For a model with other classes. A case whose label it lacks has the truth -1."""
+        if classes == self.classes:
+            return self
+        return Sample(self.cases.assign(truth=truths(self.cases, classes)), classes)
+
     def mean(self, values: NDArray[Any], only: int | None = None) -> Floats:
         """Over all cases, or `only` those of one class."""
         weights = self.weights if only is None else self.weights * (self.truth == only)
@@ -47,8 +53,11 @@ class Sample:
 
     def accuracies(self, predicted: NDArray[Any]) -> dict[str, Floats]:
         right = (self.truth == predicted.T).T.astype(np.float32)
+        right[self.truth < 0] = np.nan
         recalls = np.stack([self.mean(right, only) for only in np.unique(self.truth)])
-        return {"accuracy": self.mean(right), "balanced_accuracy": np.nanmean(recalls, axis=0)}
+        present = np.isfinite(recalls).sum(0)  # a resample may lack a class
+        balanced = metrics.ratio(np.nansum(recalls, axis=0), present)
+        return {"accuracy": self.mean(right), "balanced_accuracy": balanced}
 
     def describe(self) -> dict[str, Any]:
         counts = np.bincount(self.truth, minlength=len(self.classes))

@@ -1,27 +1,40 @@
 """A true map changes with the weights and the class (Adebayo et al.), and not with small edits."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import torch
 
 from engine.data.preprocessing import Pixels
+from engine.explain.methods import BASELINES
 from engine.fidelity.similarity import rank_correlation
 from engine.fidelity.study.cast import Cast, Viewing
+from engine.fidelity.study.definition import (
+    Column,
+    Figures,
+    Results,
+    StudyTest,
+    title_of,
+)
+from engine.fidelity.study.runner import Numbered, Study
 from engine.fidelity.study.sample import Measured, Sample, Summary, intervals, per_case
 from engine.model import Model
-from engine.models.classifier import Classifier, load_network
 
 # Shares of the layers, from the output down. The first step takes the last layer alone.
 RANDOMISED = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 NOISE_LEVELS = 2.0  # of 255
 EDITS = ("other-class", "mirror", "noise")
+ALIKE = 0.5  # a rank correlation from which two maps show much the same picture
 
 
 def randomised(model: Model, share: float, seed: int) -> Model:
     """A copy in which the last `share` of the layers have their weights shuffled."""
+    import torch
+
+    from engine.models.classifier import Classifier, load_network
+
     network, generator = load_network(model.stored), torch.Generator().manual_seed(seed)
     layers = [w for name, w in network.named_parameters() if w.ndim > 1 and "weight" in name]
     for weight in layers[::-1][: max(math.ceil(share * len(layers)), 1)]:
@@ -33,7 +46,7 @@ def randomised(model: Model, share: float, seed: int) -> Model:
 
 def randomised_casts(cast: Cast, seed: int) -> list[Cast]:
     return [
-        Cast({role: randomised(cast.models[role], share, seed) for role in ("model", "rival")})
+        Cast({role: randomised(model, share, seed) for role, model in cast.explained.items()})
         for share in RANDOMISED
     ]
 
@@ -75,3 +88,59 @@ def summarise(cast: Cast, sample: Sample, measured: Measured) -> Summary:
             | {edit: intervals(sample.mean(each)) for edit, each in edits.items()}
         )
     return Summary({"shares": RANDOMISED, "guides": rows}, by_case)
+
+
+def run(study: Study) -> Summary:
+    def each(cases: Numbered) -> Iterator[Measured]:
+        broken = randomised_casts(study.cast, seed=cases[0][0])
+        for position, case in cases:
+            yield measure(study.cast, broken, study.dataset.photo(case), position, study.quick)
+
+    measured = study.each("quick-" * study.quick + "sanity", study.tested, each)
+    return summarise(study.cast, study.tested, measured)
+
+
+def findings(results: Results, found: Figures) -> Iterator[str]:
+    rows = [row for row in found["guides"] if row["guide"] not in BASELINES]
+    shuffled, other = (
+        [title_of(results, row["guide"]) for row in rows if row[edit][0] >= ALIKE]
+        for edit in ("randomised", "other-class")
+    )
+    failures = [
+        f" {', '.join(titles)} {'stays' if len(titles) == 1 else 'stay'} much the same {change}."
+        for titles, change in ((shuffled, "under shuffled weights"), (other, "for another class"))
+        if titles
+    ]
+    yield (
+        "A true map changes with the weights and with the class, and"
+        f" {len(rows) - len({*shuffled, *other})} of these {len(rows)} do (to a rank correlation"
+        f" under {ALIKE}).{''.join(failures)}"
+    )
+
+
+def obstacle(study: Study) -> str:
+    quick_maps = [g for g in study.cast.guides.values() if not g.slow and g.name not in BASELINES]
+    return "--quick leaves out every method that fits" if study.quick and not quick_maps else ""
+
+
+TEST = StudyTest(
+    name="sanity",
+    run=run,
+    findings=findings,
+    obstacle=obstacle,
+    columns={
+        "randomised": Column(
+            "sanity",
+            "Random weights",
+            False,
+            "Likeness to the map of a model with shuffled weights.",
+        ),
+        "other-class": Column(
+            "sanity", "Another class", False, "Likeness to the map for the second likeliest class."
+        ),
+        "mirror": Column("sanity", "Mirrored", True, "Likeness to the map of the mirrored image."),
+        "noise": Column(
+            "sanity", "Small noise", True, "Likeness to the map of a slightly noisy image."
+        ),
+    },
+)

@@ -1,14 +1,25 @@
 """Where the evidence lies, against the lesion's outline, and what artefacts do to each model."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.data.images import digest
 from engine.data.preprocessing import Pixels
 from engine.evaluation.calibration import malignant_probability
 from engine.explain.heatmap import pixel_centres
 from engine.fidelity.artefacts import ARTEFACTS, with_artefact
 from engine.fidelity.study.cast import Cast, Viewing
+from engine.fidelity.study.definition import (
+    Column,
+    Figures,
+    Results,
+    StudyTest,
+    title_of,
+)
+from engine.fidelity.study.runner import Numbered, Study
 from engine.fidelity.study.sample import Measured, Sample, Summary, intervals, per_case
 from engine.fidelity.windows import Mask, sample_mask
 from engine.models.spec import LOCAL_INPUT
@@ -36,14 +47,15 @@ def measure(cast: Cast, photo: Pixels, lesion: Mask, position: int) -> Measured:
             heatmap = viewing.heatmap(guide, viewing.predicted(guide.role))
             row[:] = heatmap.shares(places, len(ZONES))
     versions = [photo, *(with_artefact(photo, lesion, name, rng) for name in ARTEFACTS)]
-    probabilities = [
-        [subject.probabilities for subject in model.predict_together(map(model.subject, versions))]
-        for model in cast.models.values()
-    ]
+    most = max(len(model.card.classes) for model in cast.models.values())
+    probabilities = np.zeros((len(cast.models), len(versions), most))
+    for rows, model in zip(probabilities, cast.models.values(), strict=True):
+        subjects = model.predict_together(map(model.subject, versions))
+        rows[:, : len(model.card.classes)] = [subject.probabilities for subject in subjects]
     return {
         "evidence": evidence,
         "area": np.bincount(places.ravel(), minlength=len(ZONES)) / places.size,
-        "probabilities": np.array(probabilities),  # (model, version, class)
+        "probabilities": probabilities,  # (model, version, class), padded with 0
     }
 
 
@@ -65,13 +77,12 @@ def summarise(cast: Cast, sample: Sample, measured: Measured) -> Summary:
             | {"zones": by_class(evidence), "on-lesion": intervals(sample.mean(on_lesion))}
         )
     artefacts = []
-    for m, role in enumerate(cast.models):
-        probabilities = measured["probabilities"][:, m]
+    for m, (role, model) in enumerate(cast.models.items()):
+        classes = model.card.classes
+        probabilities = measured["probabilities"][:, m, :, : len(classes)]
         predicted = probabilities.argmax(2)
-        before_and_after = sample.accuracies(predicted)
-        before_and_after["malignant"] = sample.mean(
-            malignant_probability(probabilities, cast.classes)
-        )
+        before_and_after = sample.among(classes).accuracies(predicted)
+        before_and_after["malignant"] = sample.mean(malignant_probability(probabilities, classes))
         changed = sample.mean((predicted != predicted[:, :1]).astype(float))
         artefacts += [
             {"role": role, "artefact": name, "changed": intervals(changed[:, a])}
@@ -87,3 +98,50 @@ def summarise(cast: Cast, sample: Sample, measured: Measured) -> Summary:
         "artefacts": artefacts,
     }
     return Summary(figures, by_case)
+
+
+def run(study: Study) -> Summary:
+    def each(cases: Numbered) -> Iterator[Measured]:
+        for position, case in cases:
+            lesion = study.dataset.lesion_mask(case)
+            assert lesion is not None
+            yield measure(study.cast, study.dataset.photo(case), lesion, position)
+
+    # No other test reads the masks, so only these pieces are tied to them.
+    masks = digest("".join(study.outlined.cases["mask_digest"]).encode())[:12]
+    measured = study.each(f"shortcuts-{masks}", study.outlined, each)
+    return summarise(study.cast, study.outlined, measured)
+
+
+def obstacle(study: Study) -> str:
+    return "" if len(study.outlined.cases) else "no image left out of training has a mask"
+
+
+def findings(results: Results, found: Figures) -> Iterator[str]:
+    if (share := found["guides"][0]["on-lesion"][0]) is not None:
+        yield (
+            f"{title_of(results)} puts {share:.0%} of its support on the lesion or its border,"
+            f" which cover {found['lesion_area'][0]:.0%} of the image."
+        )
+    worst = max(found["artefacts"], key=lambda row: row["changed"][0])
+    yield (
+        f"The artefact that matters most is {worst['artefact'].lower()}: drawn on, it changes"
+        f" {worst['changed'][0]:.0%} of {results['models'][worst['role']]['title']}'s answers."
+    )
+
+
+TEST = StudyTest(
+    name="shortcuts",
+    run=run,
+    findings=findings,
+    obstacle=obstacle,
+    columns={
+        "on-lesion": Column(
+            "shortcuts",
+            "On the lesion",
+            True,
+            "The share of support on the lesion or its border. It tells where a map points, not"
+            " whether it is true.",
+        )
+    },
+)
