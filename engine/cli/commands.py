@@ -42,6 +42,24 @@ def _finish(problems: Iterable[str]) -> None:
     raise typer.Exit(int(failed))
 
 
+def _numbers(text: str | None) -> list[float] | None:
+    try:
+        return [float(number) for number in text.split(",")] if text else None
+    except ValueError as error:
+        raise engine.InputError(f"{text!r} is not numbers with commas between.") from error
+
+
+@app.callback()
+def _before_any_command(
+    plugin: Annotated[
+        list[str] | None,
+        Option(help="FILE.py:FUNCTION that adds your own models or methods. May be repeated."),
+    ] = None,
+) -> None:
+    for name in plugin or ():
+        engine.load_plugin(name)
+
+
 @app.command()
 def serve(
     data: Annotated[Path | None, Option(help="A dataset: a folder or a zip.")] = None,
@@ -141,8 +159,8 @@ def fidelity(
     data: Data,
     out: Resumable,
     model: ModelName = "ect-bofm",
-    rival: Annotated[str, Option(help="The model whose CAM is compared.")] = "resnet50",
-    judge: Annotated[str, Option(help="An independent model.")] = "malafformer",
+    rival: Annotated[str, Option(help="The model whose CAM is compared, or none.")] = "resnet50",
+    judge: Annotated[str, Option(help="An independent model, or none.")] = "malafformer",
     images: Annotated[int, Option(min=1, help="At most this many, classes in turn.")] = 500,
     test: Annotated[list[str] | None, Option(help="Only this test. May be repeated.")] = None,
     quick: Annotated[bool, Option("--quick", help="Fewer maps and fills, for a CPU.")] = False,
@@ -155,8 +173,8 @@ def fidelity(
         data,
         out,
         model=model,
-        rival=rival,
-        judge=judge,
+        rival=None if rival == "none" else rival,
+        judge=None if judge == "none" else judge,
         images=images,
         tests=test or (),
         quick=quick,
@@ -202,13 +220,19 @@ def explain(
     paths: Images,
     out: Annotated[Path, Option(help="A folder for the overlays and raw maps.")],
     model: ModelName = "ect-bofm",
-    method: Annotated[str, Option(help="evidence, overall, cti, ei, cam, ...")] = "evidence",
+    method: Annotated[
+        str | None, Option(help="evidence, cam, gradcam, ... Default: the first that fits.")
+    ] = None,
     target: Annotated[str | None, Option("--class", help="Default: the predicted one.")] = None,
     versus: Annotated[str | None, Option(help="Explain the class rather than this one.")] = None,
 ) -> None:
     """Write a heatmap overlay and the raw map for each image."""
+    from engine.explain.methods import methods_for
+
+    chosen = engine.load_model(model)
+    method = method or methods_for(chosen.card)[0].name
     result = engine.explain_files(
-        paths, model, method, out, target=target, versus=versus, track=track
+        paths, chosen, method, out, target=target, versus=versus, track=track
     )
     for name, remark in result.remarks.items():
         say(f"{name}: {remark}")
@@ -238,20 +262,42 @@ def models() -> None:
     from engine.store.workspace import Workspace
 
     for name, stored in Workspace().models().items():
-        print(f"{name}: {stored.card.network.backbone}, {stored.folder}")
+        place = stored.folder if stored.folder.exists() else "from a plugin"
+        print(f"{name}: {stored.card.network.backbone}, {place}")
         print(f"  classes: {', '.join(stored.card.classes)}")
         print(f"  methods: {', '.join(method.name for method in methods_for(stored.card))}")
 
 
 @app.command()
 def import_model(
-    file: Annotated[Path, Argument(help="Safetensors, or a tensors-only PyTorch file.")],
-    timm: Annotated[str, Option(help="The architecture's name in timm.")],
-    classes: Annotated[str, Option(help="Class names in output order, with commas between.")],
+    file: Annotated[Path, Argument(help="A checkpoint, or a folder of timm or transformers.")],
     out: Annotated[Path, Option(help="A new folder for the model.")],
+    timm: Annotated[str | None, Option(help="The architecture's name in timm.")] = None,
+    torchvision: Annotated[str | None, Option(help="Or its name in torchvision.")] = None,
+    classes: Annotated[str, Option(help="Class names in output order, with commas between.")] = "",
+    prefix: Annotated[str | None, Option(help="Which weights, if the file has several.")] = None,
+    size: Annotated[int | None, Option(help="The input's side, in pixels.")] = None,
+    resize: Annotated[
+        int | None, Option(help="Resize the shorter side to this and crop the centre; 0 squashes.")
+    ] = None,
+    mean: Annotated[str | None, Option(help="Such as 0.5, or 0.485,0.456,0.406.")] = None,
+    std: Annotated[str | None, Option(help="Such as 0.5, or 0.229,0.224,0.225.")] = None,
+    resampling: Annotated[str | None, Option(help="bilinear, bicubic, lanczos or nearest.")] = None,
 ) -> None:
-    """Take in a timm model that was trained elsewhere."""
-    model = engine.import_model(file, timm, classes.split(","), out)
+    """Take in a classifier that was trained elsewhere, and say what was assumed."""
+    model = engine.import_model(
+        file,
+        timm,
+        classes.split(",") if classes else (),
+        out,
+        torchvision=torchvision,
+        prefix=prefix,
+        size=size,
+        resize=resize,
+        mean=_numbers(mean),
+        std=_numbers(std),
+        resampling=resampling,
+    )
     print(f"The model is in {out}. Use it with --model {model.name}")
 
 
