@@ -64,7 +64,12 @@ class Adapter(ABC):
 
     @cached_property
     def layers(self) -> Layers:
-        return self.card.layers or find_layers(self.trace(), *self.declared_layers())
+        recorded = self.card.layers
+        named = (recorded.last, recorded.earlier) if recorded else ()
+        # A library's next version may rename its modules.
+        if recorded and all(layer.module in self.modules for layer in named if layer):
+            return recorded
+        return find_layers(self.trace(), *self.declared_layers())
 
     def trace(self) -> Trace:
         return Trace.of(self.layered_logits, self.modules, self._probe())

@@ -107,7 +107,7 @@ def _architecture(
         named, known = ((s.architecture, s.backbone.partition(".")[0]) for s in (given, recorded))
         if named != known:
             raise InputError(
-                f"The files record {known[0]}'s {known[1]}; leave out --{given.architecture}."
+                f"The files record a {known[1]} of {known[0]}; leave out --{given.architecture}."
             )
     if spec := given or recorded:
         return spec

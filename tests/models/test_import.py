@@ -170,8 +170,10 @@ def test_torchvisions_architectures(bring, photo):
     model = bring(network.state_dict(), None, CLASSES, torchvision="mnasnet0_5", size=96)
     usual = squashing(96, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
     assert_same_answers(model, network, usual, photo)
-    shapes = [model.explain(photo, method).values.shape for method in ("cam", "gradcam-earlier")]
-    assert shapes == [(3, 3), (6, 6)]
+    renamed = {"last": {"module": "since.renamed", "layout": "channels first"}, "earlier": None}
+    for each in (model, engine.load_model(edited(model.stored.folder, layers=renamed))):
+        assert each.explain(photo, "cam").values.shape == (3, 3)
+    assert model.explain(photo, "gradcam-earlier").values.shape == (6, 6)
 
 
 def test_the_refusal_says_whose_names_they_are(bring):
