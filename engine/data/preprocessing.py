@@ -71,6 +71,11 @@ class Preprocessing:
             return WHOLE
         return self._margin / self.frame_size, (self._margin + self.input_size) / self.frame_size
 
+    @property
+    def square_frames(self) -> bool:
+        """Whether every photograph gives a frame of the same shape."""
+        return True
+
     def seen_of(self, shape: tuple[int, ...]) -> Box:
         """Where the input lies in a frame of this shape."""
         return self.seen, self.seen
@@ -108,9 +113,13 @@ class PillowPreprocessing(Preprocessing):
 
     @property
     def seen(self) -> Span:
-        if self.keep_aspect:
+        if not self.square_frames:
             raise InputError("Where this model's crop lies depends on the photograph's shape.")
         return self._span(self.frame_size)
+
+    @property
+    def square_frames(self) -> bool:
+        return not self.keep_aspect
 
     def seen_of(self, shape: tuple[int, ...]) -> Box:
         return self._span(shape[0]), self._span(shape[1])

@@ -15,6 +15,7 @@ from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from quantus.functions.similarity_func import correlation_spearman
 from scipy.ndimage import binary_dilation
 
+import engine
 from engine.data.phantoms import phantom
 from engine.devices import best_device, has_fast_bfloat16
 from engine.explain.heatmap import Heatmap
@@ -27,7 +28,7 @@ from engine.fidelity.study.cast import Cast, Viewing
 from engine.fidelity.study.sample import Sample, balanced_choice
 from engine.fidelity.windows import mask_of, masks_by_area, pick, pixel_order, window_scores
 from tests.fidelity.peers import our_deletion, quantus_deletion
-from tests.support import plain_network
+from tests.support import plain_network, small_cnn
 
 
 @pytest.fixture(scope="module")
@@ -153,6 +154,13 @@ def test_randomising_starts_at_the_output_and_spares_the_original(shipped, photo
     assert torch.allclose(pooled[0], pooled[1]) and not torch.allclose(pooled[0], pooled[2])
     assert not np.allclose(head.prediction.logits, before.logits)
     np.testing.assert_array_equal(model.subject(photo).prediction.logits, before.logits)
+
+
+def test_the_border_that_a_crop_hides_does_not_make_maps_alike(photo):
+    cast = Cast({"model": engine.wrap(small_cnn(), ["MEL", "NV", "BCC"], size=56, resize=64)})
+    rows = sanity.measure(cast, [cast] * len(sanity.RANDOMISED), photo, 0, quick=True)
+    *_, mirrored, noisy = rows["correlations"][list(cast.guides).index("random")]
+    assert abs(mirrored) < 0.3 and abs(noisy) < 0.3
 
 
 def test_zones_follow_the_outline():

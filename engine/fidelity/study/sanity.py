@@ -6,9 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from engine.data.preprocessing import Pixels
+from engine.explain.heatmap import window_centres, within
 from engine.explain.methods import BASELINES
+from engine.explain.subject import Subject
 from engine.fidelity.similarity import rank_correlation
 from engine.fidelity.study.cast import Cast, Viewing
 from engine.fidelity.study.definition import (
@@ -21,6 +24,7 @@ from engine.fidelity.study.definition import (
 from engine.fidelity.study.runner import Numbered, Study
 from engine.fidelity.study.sample import Measured, Sample, Summary, intervals, per_case
 from engine.model import Model
+from engine.models.spec import GRID, LOCAL_INPUT, WINDOW
 
 # Shares of the layers, from the output down. The first step takes the last layer alone.
 RANDOMISED = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
@@ -67,8 +71,20 @@ def measure(cast: Cast, broken: list[Cast], photo: Pixels, position: int, quick:
         others += [true.scores(guide, second), mirrored.scores(guide, target)[:, ::-1]]
         others += [noisy.scores(guide, target)]
         reference = true.scores(guide, target)
-        row[:] = [rank_correlation(reference, other) for other in others]
+        seen = _seen_windows(true.subjects[guide.role])
+        row[:] = [rank_correlation(reference[seen], other[seen]) for other in others]
     return {"correlations": rows}
+
+
+def _seen_windows(subject: Subject) -> NDArray[np.bool_]:
+    """A centre crop leaves much of an oblong photograph at 0, in every map alike."""
+    fit = subject.model.card.preprocessing
+    if fit.square_frames:
+        return np.ones((GRID, GRID), bool)
+    centres, half = window_centres(), WINDOW / LOCAL_INPUT / 2
+    spans = fit.seen_of(subject.frame.shape)
+    inside = np.outer(*(within(centres, (start + half, end - half)) for start, end in spans))
+    return inside if inside.any() else ~inside
 
 
 def summarise(cast: Cast, sample: Sample, measured: Measured) -> Summary:
