@@ -14,10 +14,12 @@ from engine.data.splits import related_groups
 from engine.evaluation import exposure
 from engine.evaluation.calibration import Calibration, fit_calibration
 from engine.evaluation.scope import fit_familiarity
+from engine.inference.adapter import Outputs
+from engine.inference.inspection import inspected
 from engine.models import weights
 from engine.models.build import build_network
 from engine.models.card import Card
-from engine.models.classifier import Classifier, Outputs, has_pooled_head
+from engine.models.classifier import Classifier
 from engine.progress import Track
 from engine.store.models import CARD, WEIGHTS, StoredModel, save_model
 from engine.store.workspace import Workspace
@@ -39,18 +41,18 @@ def export(
     out: Path,
     track: Track,
 ) -> StoredModel:
-    network: Any = build_network(recipe.network, len(data.classes))
+    side = recipe.preprocessing.input_size
+    network: Any = build_network(recipe.network, len(data.classes), input_size=side)
     network.load_state_dict(state)
-    if recipe.lean:
+    if recipe.logit_adjustment:
         first_source = next(iter(data.train.by_source().values()))
         counts = np.bincount(data.train.labels[first_source], minlength=len(data.classes))
         shift = torch.tensor(counts.clip(1)).log()
         shift -= shift.mean()
-        network.get_classifier().bias.data -= recipe.lean * shift
+        network.get_classifier().bias.data -= recipe.logit_adjustment * shift
     packed = weights.pack(network.state_dict(), quantise=True)
     network.load_state_dict(weights.unpack(packed))
-    classifier = Classifier(Card(recipe.network, recipe.preprocessing, data.classes), network)
-    classifier.card = replace(classifier.card, pooled_head=has_pooled_head(classifier))
+    classifier = inspected(Card(recipe.network, recipe.preprocessing, data.classes), network)
 
     validation = _outputs(classifier, data.validation.frames, track, "Calibrating")
     calibration = _calibrate(validation.logits.numpy(), data)

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.optim.swa_utils import get_ema_multi_avg_fn, update_bn
 
 from engine.data.preprocessing import Pixels
 from engine.devices import has_fast_bfloat16
@@ -124,7 +125,7 @@ class Trainer:
             )
         self.optimiser.step()
         rate = max(1 / max(recipe.average_over * total, 1), 10 / (number + 10))
-        torch._foreach_lerp_(self._followed[0], self._followed[1], rate)
+        get_ema_multi_avg_fn(1 - rate)(*self._followed, None)
         self.progress.step += 1
         self.progress.losses.append(value)
 
@@ -134,7 +135,7 @@ class Trainer:
             unmixed = copy.copy(self.batches)
             unmixed.recipe = replace(self.recipe, mixup=0.0, crop=None)
             images = (unmixed[step]["images"] for step in range(self.recipe.settle_steps))
-            torch.optim.swa_utils.update_bn(images, self.averaged)
+            update_bn(images, self.averaged)
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed)

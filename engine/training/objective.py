@@ -31,6 +31,7 @@ class Objective(nn.Module):
         self.network = build_network(
             recipe.network,
             classes,
+            input_size=recipe.preprocessing.input_size,
             pretrained=fresh and recipe.pretrained and not recipe.initial_weights,
             near_identity=recipe.near_identity,
             drop_path=recipe.drop_path,
@@ -106,10 +107,11 @@ def _start_from(network: nn.Module, path: Path, whole: bool) -> None:
 def build_optimiser(objective: Objective) -> torch.optim.Optimizer:
     recipe = objective.recipe
     trained = [(name, w) for name, w in objective.named_parameters() if w.requires_grad]
+    spares = recipe.optimiser == "adamw" and not recipe.decay_everything
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for position, (name, weight) in enumerate(trained):
         depth = round(4 * position / len(trained)) / 4
-        exempt = recipe.optimiser == "adamw" and (weight.ndim < 2 or "bias" in name)
+        exempt = spares and (weight.ndim < 2 or "bias" in name)
         key = (recipe.first_layer_rate ** (1 - depth), 0.0 if exempt else recipe.weight_decay)
         groups.setdefault(key, []).append(weight)
     settings = [

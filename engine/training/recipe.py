@@ -1,5 +1,6 @@
 """Every setting of a training run."""
 
+import json
 import math
 import re
 from dataclasses import asdict, dataclass, replace
@@ -52,6 +53,7 @@ class Recipe:
     warmup: float = 0.06  # share of the run
     first_layer_rate: float = 1.0  # the first layer's share of the rate; rises with depth
     weight_decay: float = 0.05
+    decay_everything: bool = False  # AdamW otherwise spares biases and norms
     clip_norm: float | None = 2.0
     label_smoothing: float = 0.03
     drop_path: float = 0.0
@@ -60,7 +62,7 @@ class Recipe:
     mixed_precision: bool = True
     compiled: bool = False  # on CUDA; it takes a minute or two, which only a long run wins back
     settle_steps: int = 0  # batches on which the final weights' batch norms are measured anew
-    lean: float = 0.0  # the final logits lose this much of the log of their class's frequency
+    logit_adjustment: float = 0.0  # the final logits lose this much of their class's log frequency
     mixup: float = 0.0  # chance that an image is blended with another
     teacher: str | None = None  # a model's name or folder
     teacher_share: float = 0.8  # of the classification loss
@@ -92,14 +94,7 @@ class Recipe:
         return replace(self, split=replace(plan, by_image=by_image))
 
     def departures(self) -> dict[str, Any]:
-        """The settings that are not defaults. These stay the same when recipes gain a field."""
-
-        def differing(own: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
-            return {name: value for name, value in own.items() if value != usual[name]}
-
-        own, usual = asdict(self), asdict(Recipe("", self.network))
-        own["augmentation"] = differing(own["augmentation"], asdict(Augmentation()))
-        return differing(own, usual)
+        return departures(asdict(self))
 
     def check(self) -> None:
         if not (0 < self.epochs < math.inf and 0 < self.learning_rate < math.inf):
@@ -108,3 +103,20 @@ class Recipe:
             raise InputError(f"{self.name} carries on from a trained model; give its --weights.")
         if self.batch_size < 2 or not 0 <= self.seed < 2**32:
             raise InputError("The batch size must be at least 2, and the seed from 0 to 2³² − 1.")
+
+
+def departures(settings: dict[str, Any]) -> dict[str, Any]:
+    """A recipe's settings that are not defaults. These stay the same when recipes gain a field."""
+
+    def differing(own: dict[str, Any], usual: Any) -> dict[str, Any]:
+        defaults = _as_json(asdict(usual))
+        return {name: value for name, value in own.items() if value != defaults.get(name)}
+
+    own = _as_json(settings)
+    own["augmentation"] = differing(own["augmentation"], Augmentation())
+    return differing(own, Recipe("", NetworkSpec(**own["network"])))
+
+
+def _as_json(settings: dict[str, Any]) -> dict[str, Any]:
+    """With lists for tuples, as they come back from a file."""
+    return json.loads(json.dumps(settings))

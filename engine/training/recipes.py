@@ -116,7 +116,7 @@ _MALAFFORMER_LONG = replace(
     learning_rate=5e-4,
     first_layer_rate=0.3,
     drop_path=0.2,
-    lean=0.45,
+    logit_adjustment=0.45,
 )
 
 # The shipped models' recipes, for several clinics' images at once.
@@ -163,16 +163,6 @@ _MALAFFORMER_CLINICS = replace(
     label_smoothing=0.0,
     average_over=0.1,
 )
-_RESNET_CLINICS = replace(
-    _RESNET_COMPACT,
-    name="resnet50-clinics",
-    augmentation=_CLINICS,
-    whole_start=True,
-    epochs=1,
-    learning_rate=1.5e-3,
-    label_smoothing=0.0,
-    average_over=0.1,
-)
 
 _PLAIN = Recipe(
     "",
@@ -205,7 +195,7 @@ _ECT_PAPER = replace(
 _MALAFFORMER_PAPER = replace(
     _PLAIN,
     name="malafformer-paper",
-    network=NetworkSpec("malafformer", "swin_base_patch4_window7_224.ms_in22k"),
+    network=NetworkSpec("malafformer", "swin_base_patch4_window7_224.ms_in22k", laf="grouped"),
     preprocessing=Preprocessing(256, None, 224, "crop"),
     split=SplitPlan(validation=0.13),
     augmentation=Augmentation(flip=(0.4, 0.3), warp=0.6, degrees=15),
@@ -213,7 +203,7 @@ _MALAFFORMER_PAPER = replace(
     learning_rate=1e-4,
     warmup=0.05,
     weight_decay=1e-4,
-    drop_path=0.1,
+    decay_everything=True,
     patience=20,
 )
 
@@ -221,6 +211,8 @@ _MALAFFORMER_PAPER = replace(
 def _baseline(paper: Recipe, name: str, backbone: str) -> Recipe:
     """A comparison model under one paper's protocol."""
     crop = replace(paper.preprocessing, input_size=224)
+    if backbone.startswith(("vit_", "mixer_")):  # Google's weights expect levels from -1 to 1
+        crop = replace(crop, mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
     network = NetworkSpec("timm", backbone)
     return replace(
         paper,
@@ -229,7 +221,6 @@ def _baseline(paper: Recipe, name: str, backbone: str) -> Recipe:
         preprocessing=crop,
         pretrained=True,
         sam_share=0.0,
-        drop_path=0.0,
     )
 
 
@@ -245,7 +236,6 @@ RECIPES = {
         _DINOV2_TEACHER,
         _ECT_CLINICS,
         _MALAFFORMER_CLINICS,
-        _RESNET_CLINICS,
         _ECT_PAPER,
         _MALAFFORMER_PAPER,
         _baseline(_ECT_PAPER, "resnet50", "resnet50.a1_in1k"),

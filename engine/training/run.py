@@ -1,9 +1,8 @@
 """A run's folder: its settings, its checkpoint and, at the end, its model."""
 
-import json
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +10,17 @@ from engine.data import images
 from engine.data.catalog import read_dataset
 from engine.errors import InputError
 from engine.files import remove_scratch
+from engine.inference.inspection import check_exportable
 from engine.progress import Track, silent
 from engine.store import outputs, runs
-from engine.store.formats import read_json, write_json
+from engine.store.formats import write_json
 from engine.store.models import CARD, StoredModel
 from engine.store.workspace import Workspace
 from engine.training import provenance
-from engine.training.augment import Augmentation
 from engine.training.data import TrainingData, prepare
 from engine.training.export import export
 from engine.training.loop import Trainer
-from engine.training.recipe import Recipe
+from engine.training.recipe import Recipe, departures
 from engine.training.recipes import get_recipe
 from engine.training.team import Team
 
@@ -42,6 +41,8 @@ def train(
     recipe, out = get_recipe(recipe) if isinstance(recipe, str) else recipe, Path(out)
     recipe.check()
     outputs.check(runs.files(out))  # by every process of a team, so that all of them stop
+    recipe = _as_begun(recipe, out)
+    check_exportable(recipe.network, recipe.preprocessing)
     team = Team.join()
     if recipe.batch_size % team.size:
         raise InputError(
@@ -91,25 +92,33 @@ def _settings(out: Path, recipe: Recipe, data: TrainingData, team: Team) -> dict
     """Record a new run's settings, or check that an old run has these very ones."""
     parts = (data.train, data.validation)
     listing = "".join("".join(part.cases["digest"] + part.cases["label"]) + "|" for part in parts)
-    wanted = {
-        "recipe": json.loads(json.dumps(asdict(recipe))),
-        "data": images.digest(listing.encode()),
-    }
-    path = out / runs.SETTINGS
-    if not (out / runs.CHECKPOINT).exists() and not (out / CARD).exists():
+    wanted: dict[str, Any] = {"recipe": asdict(recipe), "data": images.digest(listing.encode())}
+    if not runs.has_begun(out):
         origin = {
             "commit": provenance.source_commit(),
             "hardware": provenance.hardware(team.device)
             + (f" × {team.size}" if team.size > 1 else ""),
         }
-        write_json(path, runs.FORMAT, wanted | origin)
-    saved = read_json(path, runs.FORMAT)
-    # A field that recipes gained after the run began counts as having had its default.
-    blank = Recipe(recipe.name, recipe.network, augmentation=Augmentation())
-    defaults = json.loads(json.dumps(asdict(blank)))
-    saved["recipe"] = defaults | saved["recipe"]
-    saved["recipe"]["augmentation"] = defaults["augmentation"] | saved["recipe"]["augmentation"]
-    for key, other in (("recipe", "another recipe"), ("data", "other data")):
-        if saved[key] != wanted[key]:
-            raise InputError(f"{out} holds a run with {other}; choose another folder.")
+        write_json(out / runs.SETTINGS, runs.FORMAT, wanted | origin)
+    saved = runs.read_settings(out)
+    if departures(saved["recipe"]) != recipe.departures():
+        raise InputError(f"{out} holds a run with another recipe; choose another folder.")
+    if saved["data"] != wanted["data"]:
+        raise InputError(f"{out} holds a run with other data; choose another folder.")
     return saved
+
+
+def _as_begun(recipe: Recipe, out: Path) -> Recipe:
+    """A run keeps the settings that it began with, though its recipe has been corrected since."""
+    saved = runs.read_settings(out) if runs.has_begun(out) else {}
+    if not saved.get("recipe_corrected") or saved["recipe"]["name"] != recipe.name:
+        return recipe
+    began = saved["recipe"]
+    mean, std = (tuple(began["preprocessing"][name]) for name in ("mean", "std"))
+    return replace(
+        recipe,
+        network=replace(recipe.network, laf=began["network"]["laf"]),
+        preprocessing=replace(recipe.preprocessing, mean=mean, std=std),
+        drop_path=began["drop_path"],
+        decay_everything=False,
+    )

@@ -14,11 +14,12 @@ from engine import InputError, get_recipe
 from engine.data.phantoms import phantom
 from engine.data.preprocessing import Preprocessing
 from engine.devices import best_device
+from engine.models.build import timm_preprocessing
 from engine.models.classifier import as_tensor
 from engine.training import augment, separation, targets
 from engine.training.batches import Batches, to_device
 from engine.training.data import Part
-from engine.training.objective import Objective, learning_rate
+from engine.training.objective import Objective, build_optimiser, learning_rate
 from engine.training.psam import RHO, psam_gradients
 from engine.training.recipes import RECIPES
 from engine.training.reconstruction import Reconstruction, WindowPainter
@@ -152,6 +153,24 @@ def test_the_papers_schedules():
     ect, malafformer = RECIPES["ect-bofm-paper"], RECIPES["malafformer-paper"]
     assert [learning_rate(ect, at) for at in (0, 0.5, 1)] == pytest.approx([0.002, 0.001, 0])
     assert [learning_rate(malafformer, at) for at in (0.05, 1)] == pytest.approx([1e-4, 1e-6])
+
+
+@pytest.mark.parametrize("name", [name for name in RECIPES if name.endswith("-paper")])
+def test_the_paper_recipes_add_nothing_to_the_papers(name):
+    recipe = RECIPES[name]
+    if recipe.pretrained:
+        expected = timm_preprocessing(recipe.network.backbone)
+        assert (recipe.preprocessing.mean, recipe.preprocessing.std) == (
+            expected.mean,
+            expected.std,
+        )
+    with torch.device("meta"):
+        objective = Objective(recipe, 7, fresh=False)
+    assert not any(getattr(module, "drop_prob", 0) for module in objective.modules())
+    groups = build_optimiser(objective).param_groups
+    assert {(group["weight_decay"], group["share"]) for group in groups} == {
+        (recipe.weight_decay, 1)
+    }
 
 
 @pytest.mark.parametrize("name", RECIPES)

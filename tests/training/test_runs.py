@@ -11,13 +11,17 @@ import pytest
 import torch
 
 import engine
+from engine.data.preprocessing import Preprocessing
 from engine.data.splits import SplitPlan
+from engine.evaluation.calibration import softmax
 from engine.evaluation.predictions import scored
+from engine.models import weights
 from engine.progress import silent
 from engine.store import runs
-from engine.store.runs import read_history
+from engine.store.runs import read_history, read_settings
 from engine.store.workspace import Workspace
 from engine.training.data import prepare
+from engine.training.recipe import departures
 from tests.support import (
     COMMAND,
     ROOT,
@@ -124,16 +128,54 @@ def test_any_timm_model_trains_and_explains(data, tmp_path, photo):
 def test_a_student_follows_its_teacher_and_never_one_that_knows_its_validation(data, tmp_path):
     recipe = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1})
     teacher = engine.train(recipe, data, tmp_path / "teacher", register=False)
-    recipe = engine.get_recipe("ect-bofm-long", **OPTIONS | {"epochs": 1}, compiled=False)
+    frames = prepare(Workspace().dataset(data), recipe, silent).train.frames
+
+    def mean_probabilities(stored):
+        model = engine.load_model(stored.folder)
+        return softmax(np.stack([model.subject(f).prediction.logits for f in frames])).mean(0)
+
+    # The teacher is made sure of one class, which the labels give no reason for.
+    state = weights.unpack(teacher.weights())
+    state["fc.bias"][0] += 8
+    (teacher.folder / "weights.safetensors").write_bytes(weights.pack(state, quantise=False))
+    recipe = replace(recipe, epochs=4, learning_rate=1e-2)
     alone = engine.train(recipe, data, tmp_path / "alone", register=False)
     taught = replace(recipe, teacher=str(teacher.folder))
     student = engine.train(taught, data, tmp_path / "student", register=False)
-    assert student.weights() != alone.weights()
+    assert mean_probabilities(student)[0] > mean_probabilities(alone)[0] + 0.3
     assert student.card.training["recipe"]["teacher"] == "teacher"
     assert student.card.training["taught_by"] == teacher.card.training
     assert not Workspace().runs().keys() & {"teacher", "student"}
     with pytest.raises(engine.InputError, match="validation images"):
         engine.train(replace(taught, split=SplitPlan(0.5)), data, tmp_path / "leaky")
+
+
+def test_a_network_that_could_not_be_stored_is_refused_before_training(data, tmp_path):
+    recipe = engine.get_recipe("timm:test_resnet", **OPTIONS, preprocessing=Preprocessing(64, 95))
+    with pytest.raises(engine.InputError, match="only enlarge"):
+        engine.train(recipe, data, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_paper_run_of_format_1_carries_on_as_it_began(data, tmp_path):
+    corrected = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1})
+    corrected = replace(corrected, name="any-paper", decay_everything=True, logit_adjustment=0.3)
+    fit = replace(corrected.preprocessing, mean=(0.4, 0.4, 0.4))
+    earlier = replace(corrected, preprocessing=fit, drop_path=0.1, decay_everything=False)
+    trained = engine.train(earlier, data, tmp_path, register=False).weights()
+    settings = json.loads((tmp_path / "run.json").read_text()) | {"format": 1}
+    settings["recipe"]["lean"] = settings["recipe"].pop("logit_adjustment")
+    del settings["recipe"]["decay_everything"]
+    (tmp_path / "run.json").write_text(json.dumps(settings))
+    (tmp_path / "card.json").unlink()
+    stored = engine.train(corrected, data, tmp_path, register=False)
+    assert stored.weights() == trained and stored.card.preprocessing == fit
+
+
+def test_the_settings_of_a_released_run_name_the_same_recipe():
+    saved = read_settings(ROOT / "tests" / "jobs" / "written_by_0_2_2" / "run")["recipe"]
+    options = {name: saved[name] for name in OPTIONS}
+    assert departures(saved) == engine.get_recipe(saved["name"], **options).departures()
 
 
 def test_a_model_has_met_what_the_one_it_started_from_has(data, tmp_path, ect):
@@ -175,11 +217,11 @@ def test_a_small_validation_split_is_a_test_set_unless_it_is_joined(data):
         assert (20 in prepared.validation.cases.index) == joined
 
 
-def test_leaning_favours_rare_classes_and_changes_nothing_else(tmp_path, photo):
+def test_logit_adjustment_favours_rare_classes_and_changes_nothing_else(tmp_path, photo):
     data = write_dataset(tmp_path / "data", 27, (120, 90))
     recipe, logits = engine.get_recipe("timm:test_resnet", **OPTIONS | {"epochs": 1}), []
-    for lean in (0.0, 0.5):
-        stored = engine.train(replace(recipe, lean=lean), data, tmp_path / str(lean))
+    for tau in (0.0, 0.5):
+        stored = engine.train(replace(recipe, logit_adjustment=tau), data, tmp_path / str(tau))
         logits.append(engine.load_model(stored.folder).subject(photo).prediction.logits)
     counts = np.log(list(stored.card.training["data"]["train"]["classes"].values()))
     assert np.ptp(counts) > 0
