@@ -34,10 +34,6 @@ def write(folder: Path, images: list[Path], sheet: pd.DataFrame) -> None:
     sheet.filter(KEPT).to_csv(folder / "labels.csv", index=False)
 
 
-def dermoscopy_only(sheet: pd.DataFrame) -> pd.DataFrame:
-    return sheet.assign(label=sheet["label"].where(sheet["image_type"] == "dermoscopic"))
-
-
 def gather(downloads: Path, out: Path) -> None:
     out.mkdir(parents=True)
     (out / "isic2018").symlink_to((downloads / "isic2018").resolve())
@@ -53,10 +49,10 @@ def gather(downloads: Path, out: Path) -> None:
 
     sheet = read(downloads / "acral" / "metadata.csv")
     finest = sheet["diagnosis_3"].where(sheet["diagnosis_3"] != "", sheet["diagnosis_2"])
-    sheet["label"] = seven_classes(finest)
+    sheet["label"] = seven_classes(finest).where(sheet["image_type"] == "dermoscopic")
     # The download holds a few of MILK10k's images, which may repeat an ISIC 2018 test lesion.
     sheet.loc[sheet["attribution"] == "MILK study team", "label"] = ""
-    write(out / "acral", [downloads / "acral" / "images.zip"], dermoscopy_only(sheet))
+    write(out / "acral", [downloads / "acral" / "images.zip"], sheet)
 
     milk = downloads / "milk10k"
     sheet = read(milk / "metadata.csv")
@@ -67,9 +63,14 @@ def gather(downloads: Path, out: Path) -> None:
     lesions = repeats.groupby("milk10k")["lesion"]
     # An image that matches two lesions could lie on both sides of the split.
     doubtful = lesions.nunique().loc[lambda count: count > 1].index
-    sheet["lesion_id"] = sheet["isic_id"].map(lesions.first()).fillna(sheet["lesion_id"])
-    sheet = dermoscopy_only(sheet[~sheet["isic_id"].isin([*of_test, *doubtful])]).dropna()
-    write(out / "milk10k", [milk / f"{name}.jpg" for name in sheet["isic_id"]], sheet)
+    own_lesions = sheet["lesion_id"]
+    sheet["lesion_id"] = sheet["isic_id"].map(lesions.first()).fillna(own_lesions)
+    sheet = sheet[~own_lesions.isin(own_lesions[sheet["isic_id"].isin([*of_test, *doubtful])])]
+    sheet = sheet.dropna()
+    dermoscopic = sheet["image_type"] == "dermoscopic"
+    # The clinical photographs teach the guard what to refuse.
+    for name, rows in (("milk10k", sheet[dermoscopic]), ("milk10k-clinical", sheet[~dermoscopic])):
+        write(out / name, [milk / f"{image}.jpg" for image in rows["isic_id"]], rows)
 
 
 if __name__ == "__main__":
