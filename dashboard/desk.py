@@ -1,5 +1,6 @@
 """What belongs to one browser, in all its tabs and across reloads. None of it is on disk."""
 
+import secrets
 import threading
 from typing import Any
 
@@ -14,6 +15,7 @@ KEPT_HOURS = 12
 
 class Desk:
     def __init__(self, notes: Notes) -> None:
+        self.mark = secrets.token_hex(8)  # by which a page notices that its desk was lost
         self.reviewer = ""
         self.drafts = Drafts(notes)
         self.forget_uploads()

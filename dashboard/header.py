@@ -35,7 +35,7 @@ def draw() -> None:
 def _reviewer() -> None:
     inbox.receive(st.session_state.get("reviewer"))
     # Just after a change of page, only the component itself has its state.
-    if inbox.receive(components.reviewer(visit.reviewer())):
+    if inbox.receive(components.reviewer()):
         st.rerun()
 
 
@@ -58,7 +58,7 @@ def _images() -> None:
         link.choice("Images", "source", sources, resets=tuple(link.NO_FILTERS), **_compact(200))
     count, notices = len(collection.cases), len(collection.dataset.findings.notices())
     said = f"{count:,} image{'s' * (count != 1)}" + f" in {collection.name}" * (len(sources) < 2)
-    st.caption(plain(said + f" ({notices} to note under Data)" * bool(notices)), width="content")
+    st.caption(plain(said + f" ({notices} to note under Data)" * bool(notices)))
 
 
 def _compact(width: int) -> dict[str, Any]:

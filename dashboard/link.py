@@ -61,10 +61,6 @@ def _address() -> dict[str, str]:
     return {key: value for key, value in st.query_params.items() if value and key != _VIEWER}
 
 
-def forget(keep: Sequence[str]) -> None:
-    put(**{key: "" for key in place().settings if key not in keep})
-
-
 def numbers(key: str) -> tuple[float, ...]:
     try:
         values = tuple(float(part) for part in get(key).split("_") if part)

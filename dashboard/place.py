@@ -44,6 +44,11 @@ class Place:
             after = self._cases_left.get(_case(after), {}) | _filled(before | dropped) | given
         self.restore(self.page, _filled(after))
 
+    def forget(self, keep: tuple[str, ...]) -> None:
+        """Nothing is set aside, or a bad setting would be there again on return."""
+        self._cases_left.pop(_case(self.settings), None)
+        self.settings = _only(self.settings, keep)
+
     def settings_of(self, source: str, case: str) -> Settings:
         """To read or change a case's own settings, whether or not it is still in view."""
         if (source, case) == _case(self.settings):

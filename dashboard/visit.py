@@ -31,7 +31,7 @@ def begin() -> None:
 
 def start_over() -> None:
     """Keep nothing but blind mode and, if they can still be opened, the images."""
-    link.forget(keep=("blind", "source"))
+    link.place().forget(keep=("blind", "source"))
     try:
         collection()
     except (InputError, OSError):

@@ -50,6 +50,9 @@ def begin(among: pd.Index) -> OpenCase | None:
             st.text(f"Your blind diagnosis: {clinical_name(revealed)}")
         return case
     components.viewer(panels.scene(case, [panels.PHOTO]))
+    # Other weights may have had this image in scope.
+    if revealed and (notes := collection.notes.latest(row.digest)):
+        st.html(readouts.notes(notes, visit.models()))
     return None
 
 

@@ -37,9 +37,9 @@ def viewer(scene: dict[str, Any], message: dict[str, Any] | None = None) -> None
     _component("viewer")(key="viewer", data=data)
 
 
-def reviewer(name: str) -> Any:
+def reviewer() -> Any:
     """Returns its state, which holds the browser's outbox."""
-    data = {"name": name, "receipt": visit.receipt()}
+    data = {"name": visit.reviewer(), "desk": visit.desk().mark, "receipt": visit.receipt()}
     draw = _component("reviewer")
     return draw(key="reviewer", data=data, width=150, on_outbox_change=lambda: None)
 

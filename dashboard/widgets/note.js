@@ -4,21 +4,18 @@ const PAUSE = 700; // milliseconds without typing, after which the draft is sent
 export default function ({ parentElement, data }) {
   const form = parentElement.querySelector("form");
   const { about, receipt } = data;
-  const isHere = (other) => JSON.stringify(other.topic) === JSON.stringify(about.topic);
-  if (form.about && !isHere(form.about)) {
-    form.flush();
-  } else if (form.isUnsaved && form.session !== receipt.session) {
-    // After a restart of the server, the form holds the only copy of the draft.
-    form.typed = read(form);
-    form.flush();
-  }
+  const topic = JSON.stringify(about.topic);
+  const isHere = (other) => JSON.stringify(other.topic) === topic;
+  if (form.about && !isHere(form.about)) form.flush();
   // Its own list, since the outbox may hear of a receipt before this form's data follow.
   form.posted = (form.posted ?? outbox.unsent).filter((message) => message.number > receipt.number);
-  Object.assign(form, { about, session: receipt.session });
+  form.about = about;
 
   const send = (kind, answers = {}) => {
     clearTimeout(form.timer);
-    form.posted.push(post({ ...about, kind, answers: { ...form.typed, ...answers } }));
+    const edits = { ...form.typed, ...answers };
+    form.posted.push(post({ ...about, kind, answers: edits }));
+    outbox.drafts.set(topic, { ...about, kind: "draft", answers: { ...outbox.drafts.get(topic)?.answers, ...edits } });
     form.typed = null;
     show();
   };
@@ -27,11 +24,13 @@ export default function ({ parentElement, data }) {
     write(form, Object.assign({}, data.answers, ...waiting.map((message) => message.answers), form.typed));
     const isSaving = !form.typed && waiting.at(-1)?.kind === "save";
     const refusal = !waiting.length && isHere(receipt.refusal) && receipt.refusal.reason;
-    form.isUnsaved = Boolean(form.typed || waiting.length || data.unsaved);
-    form.status.value = refusal || (isSaving ? "Saving…" : form.isUnsaved ? "Not saved yet." : data.saved);
+    const isUnsaved = Boolean(form.typed || waiting.length || data.unsaved);
+    form.status.value = refusal || (isSaving ? "Saving…" : isUnsaved ? "Not saved yet." : data.saved);
     form.status.className = refusal ? "refusal" : "";
     form.withdraw.hidden = !data.saved;
-    form.discard.hidden = !form.isUnsaved;
+    form.discard.hidden = !isUnsaved;
+    // Not on the word of a restarted server that has yet to be told of the draft.
+    if (!isUnsaved && receipt.number) outbox.drafts.delete(topic);
   };
   form.flush = () => form.typed && send("draft");
   form.text.oninput = () => {

@@ -6,6 +6,7 @@ window.WebSocket = class extends WebSocket {
 
   constructor(...options) {
     super(...options);
+    window.connection = this;
     this.addEventListener("message", (event) => {
       if (!event.isTrusted) return;
       event.stopImmediatePropagation();

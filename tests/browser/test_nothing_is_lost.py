@@ -52,6 +52,14 @@ def test_notes_drafts_and_the_name(clinic, visit):
     me.page.get_by_role("button", name="Go back to your unsaved note").click()
     expect(comment).to_have_value("a draft")
 
+    # To the page, coming back without its cookie is like a restart of the server.
+    comment.fill("kept through a restart")
+    comment.blur()
+    me.settle().page.context.clear_cookies()
+    me.page.evaluate("window.connection.close()")
+    me.page.get_by_role("button", name="Save note").click()
+    expect(me.page.locator(".note p")).to_have_text("kept through a restart")
+
 
 def test_strokes_on_a_slow_connection(clinic, visit):
     me = visit(f"{clinic.url}/masking?case=case001&mode=paint&tool=window&{QUICK}")

@@ -5,12 +5,11 @@ For a long one: WALK_SEED=7 WALK_STEPS=400 pytest -s tests/browser/test_walk.py
 
 import random
 import re
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from engine.data.images import encode
-from engine.data.phantoms import phantom
 from engine.review.regions import visible_shapes
 from engine.store.notes import Notes
 
@@ -21,13 +20,16 @@ LEFT_ALONE = re.compile(
     "Accept and download|Full screen|Fullscreen|Upload|CSV|LaTeX|Export|Download|Forget|^Save$|Help"
     "|Occlusion|Integrated|SmoothGrad|Select all|^Open$"
 )
-CONTROLS = (
-    ":is([data-testid=stMain], [data-testid=stPopoverBody]) "
-    ":is(button, [role=combobox], [type=range], [data-testid=stCheckbox] label)"
-)
+CONTROL = ":is(button, [role=combobox], [type=range], [data-testid=stCheckbox] label)"
+IN_TOP_BAR = f".st-key-masthead {CONTROL}"
+IN_PAGE = f"[data-testid=stMain] {CONTROL}:not(.st-key-masthead *)"
 ELSEWHERE = "form, .modebar, [data-testid=stElementToolbar], [data-testid=stSelectbox] button"
 DESCRIBE = """(controls, elsewhere) => controls.map(c =>
   c.closest(elsewhere) || c.disabled || !c.checkVisibility() ? '' : c.ariaLabel || c.innerText)"""
+PRESS = """targets => targets.slice(0, 1).forEach(target => {
+  target.dispatchEvent(new PointerEvent('pointerdown', { bubbles: true, composed: true }));
+  target.click();
+})"""
 
 
 class Walk:
@@ -37,28 +39,33 @@ class Walk:
         self.saved, self.drafts = {}, {}  # comments, by reviewer and topic, and by topic
 
     def run(self, steps):
-        # Every page first, so that even a short walk meets them all.
+        # So that even a short walk meets every page, with work that it could lose.
+        self.step(self.rename)
         for page in self.random.sample(PAGES, len(PAGES)):
             self.step(lambda page=page: self.turn_to(page))
+            if self.write in self.moves():
+                self.step(self.write)
         for _ in range(steps):
             moves = self.moves()
             self.step(self.random.choices(list(moves), list(moves.values()))[0])
 
     def moves(self):
         page = self.me.page
-        painting = self.me.settings.get("mode") == "paint" and page.locator(".viewer").count()
-        return {
-            self.use_a_control: 14,
+        weights = {
+            self.use_a_control: 14 * bool(self.controls(IN_PAGE)),
+            self.use_the_top_bar: 1.5,
             self.turn_to: 5,
+            self.hurry: 3,
             self.reload: 1,
             self.other_tab: 1,
             self.set_lag: 1,
             self.rename: 1 if self.name else 6,
-            self.write: 10 * page.get_by_label("Comment").count(),
-            self.paint: 8 * bool(painting),
+            self.write: 8 * page.get_by_label("Comment").count(),
+            self.paint: 8 * ("/masking" in page.url),
             self.click_a_chart: 5 * bool(page.locator(".js-plotly-plot .point").count()),
-            self.bring_images: 6 * page.get_by_label("Folder or zip").count(),
+            self.bring_images: 10 * page.get_by_label("Folder or zip").count(),
         }
+        return {move: weight for move, weight in weights.items() if weight}
 
     def step(self, move):
         self.count += 1
@@ -69,10 +76,19 @@ class Walk:
         self.check()
         if me is self.me and before[0] != self.view()[0]:
             added = me.page.evaluate("navigation.currentEntry.index") - entries
-            # The browser keeps fifty entries. Each stroke is an action of its own.
-            assert added == 1 or entries >= 49 or move == self.paint, f"{added} entries for a step"
-            if added == 1 and move not in (self.write, self.rename) and self.random.random() < 0.3:
+            # The browser keeps fifty entries. Some moves are several actions.
+            several = move in (self.paint, self.hurry)
+            assert added == 1 or entries >= 49 or several, f"{added} entries for a step"
+            if (
+                added == 1
+                and not several
+                and move not in (self.write, self.rename)
+                and self.chance(0.3)
+            ):
                 self.back_and_forth(before)
+
+    def chance(self, share):
+        return self.random.random() < share
 
     def view(self):
         """The address, and what the page shows of it."""
@@ -121,16 +137,35 @@ class Walk:
     def turn_to(self, page=None):
         self.me.go(page or self.random.choice([*PAGES, "Compare", "Compare", "Masking", "Browse"]))
 
-    def use_a_control(self):
+    def hurry(self):
+        """Several clicks on a slow connection, none of which waits for its answer."""
         page = self.me.page
-        controls = page.locator(CONTROLS)
-        labels = controls.evaluate_all(DESCRIBE, ELSEWHERE)
+        page.evaluate("window.lag = 300")
+        for _ in range(3):
+            name = self.random.choice(PAGES)
+            targets = [page.get_by_role("link", name=name), page.get_by_label("Next case")]
+            targets += [page.locator(".tile").first, page.get_by_text("Draw a region")]
+            # Pressed in the page itself, since the target may be gone a moment later.
+            present = [target for target in targets if target.count()]
+            self.random.choice(present).evaluate_all(PRESS)
+            page.wait_for_timeout(self.random.choice([30, 200, 500]))
+        if self.chance(0.3) and page.evaluate("navigation.currentEntry.index") > 1:
+            page.evaluate("history.back()")
+        self.me.settle().page.evaluate("window.lag = 0")
+
+    def controls(self, selector):
+        """Those that can be used, with their labels."""
+        found = self.me.page.locator(selector)
+        labels = found.evaluate_all(DESCRIBE, ELSEWHERE)
         usable = [i for i, label in enumerate(labels) if label and not LEFT_ALONE.search(label)]
-        # Or the tiles would crowd out the rest.
-        tiles = [i for i in usable if "\n" in labels[i]]
-        usable = sorted(set(usable) - set(tiles)) + self.random.sample(tiles, min(len(tiles), 4))
-        number = self.random.choice(usable)
-        control, label = controls.nth(number), labels[number]
+        tiles = [i for i in usable if "\n" in labels[i]]  # all of them would crowd out the rest
+        return [(found.nth(i), labels[i]) for i in usable if i not in tiles[4:]]
+
+    def use_the_top_bar(self):
+        self.use_a_control(IN_TOP_BAR)
+
+    def use_a_control(self, among=IN_PAGE):
+        control, label = self.random.choice(self.controls(among))
         print("  ", label[:60].replace("\n", " "))
         if control.get_attribute("type") == "range":
             control.press(self.random.choice(["ArrowLeft", "ArrowRight", "PageUp", "PageDown"]))
@@ -220,21 +255,26 @@ class Walk:
             page.get_by_role("button", name=ending).click()
             del self.saved[own]
         # Half the time, move on without waiting for the server.
-        if self.random.random() < 0.5 and page.get_by_label("Next case").is_enabled():
+        if self.chance(0.5) and page.get_by_label("Next case").is_enabled():
             page.get_by_label("Next case").click()
 
     def paint(self):
+        self.me.click("Mask by hand")
+        if not self.me.page.get_by_role("button", name="Undo").count():
+            return  # no case, or none that may be shown
         before = visible_shapes(self.me.settings.get("mask", ""))
         self.me.dab([(self.random.random(), self.random.random()) for _ in range(3)])
         after = visible_shapes(self.me.settle().settings["mask"])
         assert after[:-3] == before
 
     def bring_images(self):
-        if self.random.random() < 0.4:
+        if self.chance(0.4):
             self.me.type("Folder or zip", str(self.random.choice(self.server.datasets)))
             return
-        photo = encode(phantom("ragged-dark", self.count)[0])
-        upload = {"name": f"own-{self.count}.png", "mimeType": "image/png", "buffer": photo}
+        folder = Path(self.random.choice(self.server.datasets))
+        photo = self.random.choice(
+            [path for path in sorted(folder.glob("*.jpg")) if path.stat().st_size]
+        )
         self.me.page.keyboard.press("Shift")  # a person would have clicked to choose the file
-        self.me.page.locator("input[type=file]").set_input_files(upload)
-        self.me.sees(f"own-{self.count}" if not self.me.settings.get("blind") else "Full screen")
+        self.me.page.locator("input[type=file]").set_input_files(photo)
+        self.me.page.wait_for_url(re.compile("/compare.*source=uploads"))

@@ -32,6 +32,9 @@ def test_a_link_may_leave_its_case_to_be_filled_in():
     place = Place("masking", {"mask": "w1.1"})
     place.change({"case": "a"})
     assert place.settings == {"mask": "w1.1", "case": "a"}
+    place.forget(keep=())
+    place.change({"case": "a"})
+    assert place.settings == {"case": "a"}
 
 
 def test_replacing_a_drawing_can_be_undone():
