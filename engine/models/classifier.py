@@ -118,7 +118,3 @@ class Classifier:
             )
             for i, frame in enumerate(frames)
         ]
-
-
-def has_pooled_head(classifier: Classifier) -> bool:
-    return classifier.adapter.has_pooled_head()
