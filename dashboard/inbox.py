@@ -22,10 +22,11 @@ from engine.store.notes import PLAUSIBILITY, TAGS, VERDICTS, Topic
 def receive(state: Mapping[str, Any] | None) -> bool:
     """Act on what is new in the outbox. True if anything was."""
     outbox, seen = (state or {}).get("outbox") or {}, visit.receipt()
-    # After a restart the browser repeats its last batch, which is done with.
-    if outbox.get("session") != seen["session"]:
-        return False
     desk, here, problems = visit.desk(), link.place(), []
+    # A batch meant for a lost session or desk may be done with, or lack the name and the drafts.
+    # The browser sends a new one when it learns of the loss.
+    if (outbox.get("session"), outbox.get("desk")) != (seen["session"], desk.mark):
+        return False
     # Nothing below calls Streamlit, which could stop this run in the middle of a message.
     with desk.lock:
         new = [message for message in outbox["messages"] if message["number"] > seen["number"]]

@@ -10,7 +10,7 @@ export default function ({ parentElement, data: { name, desk, receipt }, setStat
   outbox.send = () => {
     clearTimeout(outbox.retry);
     if (!outbox.unsent.length) return;
-    setStateValue("outbox", { session: receipt.session, messages: [...outbox.unsent] });
+    setStateValue("outbox", { session: receipt.session, desk, messages: [...outbox.unsent] });
     outbox.retry = setTimeout(() => outbox.send(), RETRY);
   };
   if (outbox.session !== receipt.session || outbox.desk !== desk) outbox.send();
