@@ -53,7 +53,7 @@ def planted_mark(study: Shown) -> None:
     )
     st.markdown(
         plain(
-            f"Both networks were retrained on {found['training_images']} phantoms in which a small"
+            f"Each network was retrained on {found['training_images']} phantoms in which a small"
             " blue dot, among dots of other colours, decides the class. Of"
             f" {found['images']} new phantoms, each shown with and without it, they got both right:"
             f" {learnt}."

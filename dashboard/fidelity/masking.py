@@ -54,7 +54,8 @@ def equal_area(study: Shown) -> None:
 def patches(study: Shown) -> None:
     metric = link.choice("Measured as", "metric", _ACCURACIES | _PROBABILITY, width=230)
     rows, counts = (study.results["tests"]["masking"][part] for part in ("patches", "counts"))
-    for place, role in zip(st.columns(2), ("model", "judge"), strict=True):
+    judges = dict.fromkeys(row["judge"] for row in rows)
+    for place, role in zip(st.columns(2), judges, strict=False):
         own = [row for row in rows if row["judge"] == role]
         curves = {study.guides[row["guide"]]: (counts, row["curves"][metric]) for row in own}
         with place:

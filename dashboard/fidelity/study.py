@@ -55,11 +55,13 @@ class Shown:
         return link.choice("Method", "guide", measured, width=330)
 
     def choose_column(self, test: str) -> str:
-        titles = {name: column.title for name, column in COLUMNS.items() if column.test == test}
+        measured = [name for name in scores(self.results) if COLUMNS[name].test == test]
+        titles = {name: COLUMNS[name].title for name in measured}
         return link.choice("Measure", "score", titles, width=290)
 
     def with_references(self, guide: str, references: Sequence[str]) -> list[str]:
-        return list(dict.fromkeys([guide, next(iter(self.guides)), *references]))
+        wanted = dict.fromkeys([guide, next(iter(self.guides)), *references])
+        return [name for name in wanted if name in self.guides]
 
     def say(self, test: str) -> None:
         bullets(findings.about(self.results, test))

@@ -110,9 +110,9 @@ function strokePaths(context, paths, place, colour, width, closed = true) {
   }
 }
 
-function hatchUnseen(context, [start, end], place) {
+function hatchUnseen(context, [down, across], place) {
   const { width, height } = context.canvas;
-  const [[left, top], [right, bottom]] = [place(start, start), place(end, end)];
+  const [[left, top], [right, bottom]] = [place(across[0], down[0]), place(across[1], down[1])];
   context.save();
   context.beginPath();
   context.rect(0, 0, width, height);
@@ -153,7 +153,7 @@ function paintPanel(context, scene, panel, photo, settings) {
     context.drawImage(map.overlay, ...frame);
     context.globalAlpha = 1;
   }
-  if (map && map.seen[0] > 0) hatchUnseen(context, map.seen, place);
+  if (map?.crop.some(([start]) => start > 0)) hatchUnseen(context, map.crop, place);
   if (settings.outline) strokePaths(context, scene.outline, place, "#fff", 1.2 * unit);
   strokePaths(context, scene.region ?? [], place, "#3ee6a8", 1.6 * unit);
   if (scene.watermark) {

@@ -172,6 +172,7 @@ class MapView:
             "base": base,
             "extent": heatmap.extent,
             "seen": heatmap.seen,
+            "crop": heatmap.crop or (heatmap.seen, heatmap.seen),
             "signed": self.method.signed,
             "unit": self.method.unit,
             "fixed": (fixed.low, fixed.high),
@@ -201,7 +202,12 @@ def windows(view: MapView, cells: Floats | None = None) -> dict[str, Any] | None
     names = [_STREAMS[stream] for stream in card.network.streams] or ["Evidence"]
     values = weigh(cells, view.target).astype(float).round(2).reshape(len(names), -1).tolist()
     streams = list(zip(names, values, strict=True))
-    return {"model": view.model.title, "seen": card.preprocessing.seen, "streams": streams}
+    seen, grid = card.preprocessing.seen, _grid(cells.shape[-1], card.geometry.input)
+    return {"model": view.model.title, "seen": seen, "grid": grid, "streams": streams}
+
+
+def _grid(cells: int, side: int) -> dict[str, float]:
+    return {"cells": cells, "stride": STRIDE / side, "window": WINDOW / side}
 
 
 def scene(case: OpenCase, panels: Sequence[dict[str, Any]], **extras: Any) -> dict[str, Any]:
@@ -220,5 +226,5 @@ def scene(case: OpenCase, panels: Sequence[dict[str, Any]], **extras: Any) -> di
             base64.b64encode(colours.palette(s).tobytes()).decode() for s in (False, True)
         ],
         "opacity": colours.OPACITY,
-        "grid": {"cells": GRID, "stride": STRIDE / LOCAL_INPUT, "window": WINDOW / LOCAL_INPUT},
+        "grid": _grid(GRID, LOCAL_INPUT),
     } | extras

@@ -103,5 +103,6 @@ function paintPointer(context, viewer, place) {
   const cross = [[[x - reach, y], [x + reach, y]], [[x, y - reach * scene.aspect], [x, y + reach * scene.aspect]]];
   strokePaths(context, cross, place, "#fff", thin, false);
   const seen = scene.tool === "window" ? [0, 1] : scene.windows?.seen;
-  if (seen) strokePaths(context, [windowAt(scene.grid, seen, pointer).corners], place, "#fff", thin);
+  const grid = scene.tool === "window" ? scene.grid : scene.windows?.grid;
+  if (seen) strokePaths(context, [windowAt(grid, seen, pointer).corners], place, "#fff", thin);
 }

@@ -61,7 +61,7 @@ class Viewer {
   fillFigure(figure, panel) {
     const { map } = panel;
     if (map) map.bytes = fromBase64(map.levels);
-    const unseen = map?.seen[0] > 0 ? " The model never saw the hatched border." : "";
+    const unseen = map?.crop.some(([start]) => start > 0) ? " The model never saw the hatched border." : "";
     figure.panel = panel;
     figure.title.textContent = panel.title;
     figure.about.textContent = panel.about ?? "";
@@ -133,7 +133,8 @@ class Viewer {
   }
 
   describeWindow() {
-    const { grid, windows } = this.scene;
+    const { windows } = this.scene;
+    const { grid } = windows;
     const { row, column } = windowAt(grid, windows.seen, this.pointer);
     const parts = windows.streams.map(([name, values]) => `${name} ${formatValue(values[row * grid.cells + column], true)}`);
     return `This window, in ${windows.model}'s logits: ${parts.join(" · ")}`;

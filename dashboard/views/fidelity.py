@@ -41,10 +41,13 @@ if folders := studies.listed("fidelity", library.current().workspace):
             )
         )
     sample = study.results["sample"]
-    cast = (
-        f"The maps of {study.model('model')} against {study.model('rival')}'s CAM, with"
-        f" {study.model('judge')} as the independent judge."
-    )
+    roles, cast = study.results["models"], f"The maps of {study.model('model')}"
+    if "rival" in roles:
+        cast += f" against {study.model('rival')}'s CAM"
+    if "judge" in roles:
+        cast += f", with {study.model('judge')} as the independent judge."
+    else:
+        cast += ", with no independent judge."
     cases = (
         f" {sample['images']:,} images of {study.results['dataset']} that no model has met,"
         f" {min(sample['classes'].values())} to {max(sample['classes'].values())} a class."

@@ -7,8 +7,7 @@ import streamlit as st
 from dashboard import link, readouts, visit
 from dashboard.viewer import panels
 from dashboard.widgets import components
-from engine.explain.heatmap import Heatmap
-from engine.explain.local_maps import weigh
+from engine.explain.cells import cell_map
 from engine.fidelity.change_of_mind import MOST_WINDOWS, smallest_change_of_mind
 from engine.fidelity.fills import masked_photo
 from engine.fidelity.windows import Mask
@@ -74,9 +73,8 @@ def draw(case: OpenCase, fill: str, tool: str) -> None:
     view = panels.MapView.named(f"{model.name}:{method}", case, models, case.predicted(model))
     shown = [{"title": "What the models see", "about": f"{mask.mean():.1%} of the frame is masked"}]
     if card.pooled_head:
-        cells, target = session.cells, view.target
-        values = weigh(cells, target, relative=card.network.is_local).sum(0)
-        shown.append(view.panel(Heatmap(values, card.preprocessing.seen, card.network.has_grid)))
+        placed = cell_map(card, session.cells, view.target, session.subject.frame.shape)
+        shown.append(view.panel(placed))
     photo = panels.picture(masked_photo(case.preview, mask, session.filler))
     windows = panels.windows(view, session.cells)
 

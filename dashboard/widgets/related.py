@@ -9,7 +9,6 @@ from dashboard.viewer.panels import MapView, picture
 from dashboard.widgets import components
 from dashboard.widgets.tiles import tile
 from engine.data.labels import clinical_name
-from engine.models.spec import GRID
 from engine.review import patches as search
 from engine.review.collection import OpenCase
 
@@ -40,7 +39,7 @@ def patches(view: MapView) -> None:
 
 def _similar(view: MapView) -> None:
     case, model, place = view.case, view.model, re.fullmatch(r"(\d+)\.(\d+)", link.get("patch"))
-    if not place or max(map(int, place.groups())) >= GRID:
+    if not place or max(map(int, place.groups())) >= case.subject(model).prediction.cells.shape[-1]:
         raise link.unknown("patch")
     collection, window = case.collection, (int(place[1]), int(place[2]))
     st.subheader("Similar patches in other lesions")

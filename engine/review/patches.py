@@ -13,7 +13,6 @@ from engine.explain.local_maps import evidence
 from engine.explain.subject import Subject
 from engine.fidelity.windows import Window, pick, pixels_of
 from engine.model import Model
-from engine.models.spec import GRID, LOCAL_INPUT
 from engine.progress import Track, silent
 from engine.review.collection import Collection, OpenCase
 
@@ -40,7 +39,9 @@ def crop(photo: Pixels, window: Window, preprocessing: Preprocessing) -> Pixels:
     start, end = preprocessing.seen
     spans = []
     for pixels, side in zip(pixels_of(window), photo.shape, strict=False):
-        shares = start + np.array([pixels.start, pixels.stop]) / LOCAL_INPUT * (end - start)
+        shares = start + np.array([pixels.start, pixels.stop]) / preprocessing.input_size * (
+            end - start
+        )
         spans.append(slice(*(shares * side).round().astype(int)))
     width = round(CROP_HEIGHT * photo.shape[1] / photo.shape[0])
     return resize(photo[spans[0], spans[1]], max(width, 1), CROP_HEIGHT)
@@ -57,7 +58,8 @@ def similar(
     collection: Collection = case.collection
     cases, own = collection.scored(model).cases, collection.same_lesion(case.row)
     cases = cases[cases["known"] & ~cases["digest"].isin(own["digest"])]
-    wanted = case.subject(model).prediction.cells[..., window[0], window[1]].reshape(-1, 1)
+    own_cells = case.subject(model).prediction.cells
+    wanted = own_cells[..., window[0], window[1]].reshape(-1, 1)
 
     def closest(cells: Floats) -> tuple[float, int]:
         gaps = cells.reshape(len(wanted), -1) - wanted
@@ -68,7 +70,7 @@ def similar(
     nearest = heapq.nsmallest(SHORTLIST, ((*closest(c), i) for i, c in enumerate(stored)))
     query, best = _features(case.subject(model), window), {}
     for _, flat, i in nearest:
-        row, found = next(cases.iloc[[i]].itertuples()), divmod(flat, GRID)
+        row, found = next(cases.iloc[[i]].itertuples()), divmod(flat, own_cells.shape[-1])
         try:
             photo = collection.dataset.photo(row)
         except InputError as error:

@@ -11,8 +11,8 @@ import pandas as pd
 from engine.data import images
 from engine.errors import InputError
 from engine.evaluation.metrics import area_under_roc
+from engine.explain.cells import cell_map
 from engine.explain.heatmap import Heatmap, Target, pixel_centres
-from engine.explain.local_maps import weigh
 from engine.fidelity.windows import Mask, mask_of, sample_mask
 from engine.model import Model
 from engine.models.spec import GRID, LOCAL_INPUT
@@ -22,6 +22,7 @@ from engine.review.collection import Collection
 MAX_DRAWING = 30_000  # characters, so that a drawing fits in a link
 WIPE = "x"
 _SHAPE = re.compile(r"w\d{1,2}\.\d{1,2}|(?:b\d{1,3}|p)(?:\.\d{1,3}\.\d{1,3})+")
+_OUTSIDE = "outside-share"
 _CENTRES = pixel_centres(LOCAL_INPUT)
 
 
@@ -106,9 +107,8 @@ class Agreement:
 
 
 def agreement(heatmap: Heatmap, region: Mask) -> Agreement:
+    inside = heatmap.share_inside(on_frame(region))
     values, region = heatmap.resized(LOCAL_INPUT, LOCAL_INPUT).ravel(), on_frame(region).ravel()
-    positive = values.clip(0)
-    inside = positive[region].sum() / positive.sum() if positive.any() else np.nan
     auc = area_under_roc(values, region, np.ones((1, len(values))))[0]
     return Agreement(float(inside), float(region.mean()), float(auc), bool(region[values.argmax()]))
 
@@ -124,7 +124,7 @@ def outside_shares(
     if not card.pooled_head:
         raise InputError(f"{model.title} has no evidence map; choose another model.")
     keys = cases["digest"] + cases["mask_digest"]
-    missing = cases[~keys.isin(list(results.items(model.key, "outside")))]
+    missing = cases[~keys.isin(list(results.items(model.key, _OUTSIDE)))]
     work = zip(missing.itertuples(), results.cells(model.key, missing["digest"]), strict=True)
     for case, cells in track(work, len(missing), "Comparing evidence with the lesion masks"):
         try:
@@ -133,12 +133,11 @@ def outside_shares(
             collection.note_unreadable(f"{case.id}'s mask", error)
             continue
         assert mask is not None
-        evidence = weigh(cells, Target(model.class_index(case.predicted))).sum(0)
-        placed = Heatmap(evidence, card.preprocessing.seen, card.network.has_grid)
-        start, end = placed.extent
-        centres = start + pixel_centres(len(evidence)) * (end - start)
-        positive = evidence.clip(0)
-        share = positive[~sample_mask(mask, centres, centres)].sum() / max(positive.sum(), 1e-9)
-        results.put_item(model.key, "outside", case.digest + case.mask_digest, b"%.4f" % share)
-    stored = results.items(model.key, "outside")
+        frame: tuple[int, ...] = (card.geometry.frame,) * 2
+        if not card.preprocessing.square_frames:
+            frame = model.subject(collection.dataset.photo(case)).frame.shape
+        placed = cell_map(card, cells, Target(model.class_index(case.predicted)), frame)
+        share = np.nan_to_num(placed.share_inside(~on_frame(mask)))
+        results.put_item(model.key, _OUTSIDE, case.digest + case.mask_digest, b"%.4f" % share)
+    stored = results.items(model.key, _OUTSIDE)
     return pd.Series([float(stored.get(key, np.nan)) for key in keys], cases.index, float)

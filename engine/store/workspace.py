@@ -21,7 +21,7 @@ from engine.errors import InputError
 from engine.files import replacing
 from engine.progress import Track, silent
 from engine.store.formats import read_json, write_json
-from engine.store.models import CARD, SHIPPED, TEST_RESULTS, StoredModel
+from engine.store.models import CARD, LIVE, SHIPPED, TEST_RESULTS, StoredModel
 from engine.store.notes import Notes
 from engine.store.results import Results
 
@@ -106,10 +106,12 @@ class Workspace:
                 found[name] = StoredModel(folder, name)
             except (InputError, OSError) as error:
                 log.warning("Left out: %s", error)
-        return found
+        return found | LIVE
 
     def model(self, name: str | Path) -> StoredModel:
         """By name, or by the path of its folder."""
+        if str(name) in LIVE:
+            return LIVE[str(name)]
         folders = self._model_folders()
         if str(name) in folders:
             return StoredModel(folders[str(name)], str(name))

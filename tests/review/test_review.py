@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
+import engine
 from dashboard import charts, readouts
 from engine import InputError
 from engine.data.images import encode
@@ -17,10 +18,11 @@ from engine.review import patches, regions, summary
 from engine.review.collection import Collection
 from engine.review.filters import Filters, confusion_of, select
 from engine.review.uploads import Uploads
+from engine.store.models import LIVE
 from engine.store.notes import Note, Notes
 from engine.store.workspace import Workspace
 from engine.tables import to_csv, to_latex
-from tests.support import write_noise
+from tests.support import small_cnn, write_noise
 
 
 @pytest.fixture
@@ -99,8 +101,8 @@ def test_evidence_outside_the_lesion(collection, ect):
     collection.predict(ect, collection.cases.index[:1])
     share = regions.outside_shares(collection, ect, collection.scored(ect).cases[:1], silent)[0]
     case = collection.open("case000")
-    evidence = ect.explain(case.photo, "evidence", coarse=True).values.clip(0)
-    inside = regions.on_frame(case.lesion_mask)[16:209:8, 16:209:8]
+    evidence = ect.explain(case.photo, "evidence", coarse=True).resized(225, 225).clip(0)
+    inside = regions.on_frame(case.lesion_mask)
     assert share == pytest.approx(evidence[~inside].sum() / evidence.sum(), abs=1e-3)
 
 
@@ -204,3 +206,16 @@ def test_a_note_on_replaced_weights_is_kept_and_marked(ect):
         notes.save(Note("Ann", "image", "case", "ect-bofm", "evidence", key, verdict="agree"))
     old, new = (readouts.notes([note], {"ect-bofm": ect}) for note in notes.latest())
     assert "earlier weights" in old and "earlier weights" not in new
+
+
+def test_a_model_that_crops_the_centre_is_listed_and_measured(collection, monkeypatch):
+    wrapped = engine.wrap(small_cnn(), ["MEL", "NV", "BCC"], name="mine", size=56, resize=64)
+    monkeypatch.setitem(LIVE, "mine", wrapped.stored)
+    assert Workspace().models()["mine"] is Workspace().model("mine") is wrapped.stored
+    collection.predict(wrapped, collection.cases.index[:1])
+    cases = collection.scored(wrapped).cases[:1]
+    row = next(cases.itertuples())
+    heatmap = wrapped.explain(collection.dataset.photo(row), "cam")
+    inside = regions.agreement(heatmap, collection.dataset.lesion_mask(row)).inside
+    share = regions.outside_shares(collection, wrapped, cases, silent)[0]
+    assert share == pytest.approx(1 - inside, abs=1e-3)
