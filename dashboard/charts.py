@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from engine.data.labels import clinical_name, ordered
-from engine.fidelity.curves import Curve
+from engine.masking.curves import Curve
 
 MATRIX_WIDTH = 560  # any narrower, and counts of four figures run into each other
 CONFIG = {

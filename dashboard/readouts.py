@@ -9,10 +9,10 @@ import numpy as np
 
 from dashboard.text import percent
 from engine.data.labels import class_for, clinical_name
-from engine.evaluation.exposure import DESCRIPTIONS
 from engine.explain.methods import METHODS
 from engine.model import Model
 from engine.review.collection import OpenCase
+from engine.store.exposure import DESCRIPTIONS
 from engine.store.models import TITLES
 from engine.store.notes import Note, Topic
 

@@ -12,18 +12,18 @@ import numpy as np
 from engine.data import images, labels, sources
 from engine.data.preprocessing import Pixels
 from engine.errors import InputError
-from engine.evaluation.calibration import malignant_probability
 from engine.explain import methods
 from engine.explain.heatmap import Heatmap, Target
 from engine.explain.subject import Subject
-from engine.models.prediction import Prediction
+from engine.store.calibration import malignant_probability
 from engine.store.models import LIVE, StoredModel
+from engine.store.prediction import Prediction
 from engine.store.results import Results
 from engine.store.workspace import Workspace
 
 if TYPE_CHECKING:
-    from engine.fidelity.session import MaskingSession
-    from engine.models.classifier import Classifier
+    from engine.inference.classifier import Classifier
+    from engine.masking.session import MaskingSession
 
 ImageLike = Path | str | Pixels
 _LOADING = threading.Lock()
@@ -35,7 +35,8 @@ class Answer:
     predicted: str
     prediction_set: tuple[str, ...]  # holds the true class about 90% of the time
     possibly_malignant: bool | None  # at the operating point for 95% sensitivity
-    out_of_scope: str  # why the rest should not be believed, or ""
+    out_of_scope: str  # why it is not dermoscopy, so that the rest means nothing, or ""
+    unfamiliar: bool  # dermoscopy, but unlike the model's training images
 
 
 class Model:
@@ -53,7 +54,7 @@ class Model:
     def classifier(self) -> "Classifier":
         if self._classifier is None:
             with _LOADING:
-                from engine.models.classifier import Classifier
+                from engine.inference.classifier import Classifier
 
                 self._classifier = self._classifier or Classifier.load(self.stored)
         return self._classifier
@@ -76,7 +77,7 @@ class Model:
         return methods.heatmap(subject, chosen, self.target(subject, target, versus), coarse)
 
     def masking(self, image: ImageLike, fill: str = "mean") -> "MaskingSession":
-        from engine.fidelity.session import MaskingSession
+        from engine.masking.session import MaskingSession
 
         return MaskingSession(self.subject(image), fill)
 
@@ -127,6 +128,7 @@ class Model:
             tuple(classes[i] for i in np.argsort(-probabilities) if possible[i]),
             None if threshold is None else bool(malignant >= threshold),
             prediction.out_of_scope,
+            prediction.unfamiliar and not prediction.out_of_scope,
         )
 
 

@@ -25,7 +25,7 @@ from engine.data.preprocessing import Pixels, Preprocessing, resize
 from engine.data.splits import SplitPlan, assign_roles
 from engine.files import write_bytes
 from engine.inference.guard import FILE, PROTOTYPES, SIDE, WIDTH, Guard, likeness, thumbnail
-from engine.models import weights
+from engine.store import weights
 from engine.training.augment import augment
 from engine.training.batches import to_device
 from engine.training.clutter import close_up, clutter

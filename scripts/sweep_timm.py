@@ -17,8 +17,8 @@ import torch
 import engine
 from engine.data.phantoms import phantom
 from engine.inference.inspection import check_exportable
-from engine.models.build import timm_preprocessing
-from engine.models.spec import NetworkSpec
+from engine.networks.build import timm_preprocessing
+from engine.networks.spec import NetworkSpec
 
 FAMILIES = (
     *("resnet10t", "resnext26ts", "res2net50_48w_2s", "legacy_seresnet18", "densenet121"),

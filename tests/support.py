@@ -50,11 +50,11 @@ def random_model(spec, preprocessing=None):
     """A model with random weights and real batch-norm statistics, and its plain network."""
     import torch
 
+    from engine.inference.classifier import as_tensor
     from engine.inference.inspection import inspected
     from engine.model import Model
-    from engine.models.build import build_network
-    from engine.models.card import Card
-    from engine.models.classifier import as_tensor
+    from engine.networks.build import build_network
+    from engine.store.card import Card
 
     torch.manual_seed(0)
     fit = preprocessing or Preprocessing(input_size=225 if spec.has_grid else 224)
@@ -73,7 +73,7 @@ def random_model(spec, preprocessing=None):
 
 def plain_network(model):
     """A stored model's network as it was trained, with nothing folded or fused."""
-    from engine.models.classifier import load_network
+    from engine.inference.loading import load_network
 
     return load_network(model.stored).eval()
 

@@ -9,8 +9,8 @@ from dashboard.text import plain
 from dashboard.widgets import measurements
 from engine.data.labels import clinical_name
 from engine.evaluation.report import figure, figure_or_noise
-from engine.fidelity import marks
-from engine.fidelity.study.scorecard import COLUMNS
+from engine.studies.fidelity import marks
+from engine.studies.fidelity.scorecard import COLUMNS
 
 
 def sanity(study: Shown) -> None:

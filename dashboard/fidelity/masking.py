@@ -7,8 +7,8 @@ from dashboard import charts, link
 from dashboard.fidelity.study import Shown
 from dashboard.text import plain
 from engine.evaluation.report import TITLES, figure, figure_or_noise
-from engine.fidelity.fills import FILLS
-from engine.fidelity.study import scorecard
+from engine.masking.fills import FILLS
+from engine.studies.fidelity import scorecard
 
 _ACCURACIES = {name: TITLES[name] for name in ("accuracy", "balanced_accuracy")}
 _PROBABILITY = {"probability": "Probability of its class"}

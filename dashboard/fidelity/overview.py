@@ -7,8 +7,8 @@ from dashboard.fidelity.study import Shown, bullets
 from dashboard.widgets import components, measurements
 from engine.evaluation.report import figure
 from engine.explain.methods import BASELINES
-from engine.fidelity.study import findings, scorecard
-from engine.fidelity.study.scorecard import COLUMNS
+from engine.studies.fidelity import findings, scorecard
+from engine.studies.fidelity.scorecard import COLUMNS
 
 
 def draw(study: Shown) -> None:

@@ -12,11 +12,11 @@ from dashboard import link, visit
 from dashboard.text import plain
 from dashboard.widgets import components, measurements
 from dashboard.widgets.tiles import tile
-from engine.evaluation.exposure import PUBLIC_IMAGE
 from engine.explain.methods import BASELINES
-from engine.fidelity.study import findings
-from engine.fidelity.study.scorecard import COLUMNS, scores
 from engine.store import studies
+from engine.store.exposure import PUBLIC_IMAGE
+from engine.studies.fidelity import findings
+from engine.studies.fidelity.scorecard import COLUMNS, scores
 
 SHOWN_CASES = 8
 _ENDS = {"worst": "Worst cases", "best": "Best cases"}

@@ -10,12 +10,12 @@ from plotly.offline import get_plotlyjs
 
 from dashboard import charts, readouts
 from dashboard.viewer import panels
-from engine.data.download import LICENCE
 from engine.data.images import decode_mask
 from engine.data.labels import clinical_name
 from engine.errors import InputError
-from engine.fidelity.curves import Protocol
 from engine.files import write_bytes
+from engine.jobs.download import LICENCE
+from engine.masking.curves import Protocol
 from engine.model import Model
 from engine.progress import Track, silent
 from engine.review.collection import Collection, OpenCase

@@ -15,9 +15,9 @@ from engine.explain import colours, methods
 from engine.explain.heatmap import Floats, Heatmap, Target, quantise
 from engine.explain.local_maps import weigh
 from engine.explain.methods import Method
-from engine.fidelity.curves import Curve, Protocol, masking_curve
+from engine.masking.curves import Curve, Protocol, masking_curve
 from engine.model import Model
-from engine.models.spec import GRID, LOCAL_INPUT, STRIDE, WINDOW
+from engine.networks.spec import GRID, LOCAL_INPUT, STRIDE, WINDOW
 from engine.review.collection import OpenCase
 from engine.review.regions import outlines
 from engine.store.notes import Topic

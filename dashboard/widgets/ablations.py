@@ -7,8 +7,8 @@ import streamlit as st
 from dashboard import charts, library, link
 from dashboard.text import plain
 from dashboard.widgets.measurements import table
-from engine.ablation import tables
 from engine.store import studies
+from engine.studies.ablation import tables
 
 
 def draw() -> None:

@@ -9,8 +9,8 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from dashboard import library, link, visit
 from dashboard.desk import KEPT_HOURS
 from dashboard.text import plain
-from engine.data import download
 from engine.errors import InputError
+from engine.jobs import download
 
 _SAMPLE = "isic2018-validation"
 

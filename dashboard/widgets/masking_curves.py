@@ -12,8 +12,8 @@ from dashboard.viewer import panels
 from dashboard.widgets import components
 from engine.data.labels import clinical_name
 from engine.errors import InputError
-from engine.fidelity.curves import Curve, Protocol, mean_curve
-from engine.fidelity.fills import fill_frame, masked_photo
+from engine.masking.curves import Curve, Protocol, mean_curve
+from engine.masking.fills import fill_frame, masked_photo
 from engine.model import Model
 from engine.review.collection import OpenCase
 

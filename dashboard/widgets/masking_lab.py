@@ -8,15 +8,15 @@ from dashboard import link, readouts, visit
 from dashboard.viewer import panels
 from dashboard.widgets import components
 from engine.explain.cells import cell_map
-from engine.fidelity.change_of_mind import MOST_WINDOWS, smallest_change_of_mind
-from engine.fidelity.fills import masked_photo
-from engine.fidelity.windows import Mask
+from engine.masking.change_of_mind import MOST_WINDOWS, smallest_change_of_mind
+from engine.masking.fills import masked_photo
+from engine.masking.windows import Mask
 from engine.model import Model
 from engine.review import regions
 from engine.review.collection import OpenCase
 
 if TYPE_CHECKING:
-    from engine.fidelity.session import MaskingSession
+    from engine.masking.session import MaskingSession
 
 
 def _shapes() -> list[str]:
@@ -52,7 +52,7 @@ def controls(case: OpenCase, fill: str) -> str:
 
 
 def _masked(case: OpenCase, model: Model, fill: str, mask: Mask) -> "MaskingSession":
-    from engine.fidelity.session import MaskingSession
+    from engine.masking.session import MaskingSession
 
     # Taken out while in use: a rerun may start before this one has stopped.
     name, wanted = f"masking-{model.name}", (case.row.digest, model.key, fill)

@@ -13,7 +13,7 @@ from dashboard.text import plain
 from dashboard.viewer.panels import MapView
 from dashboard.widgets import components
 from engine.errors import InputError
-from engine.fidelity.windows import Mask
+from engine.masking.windows import Mask
 from engine.review import regions
 from engine.review.collection import OpenCase
 from engine.review.drafts import Drafts

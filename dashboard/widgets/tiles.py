@@ -8,8 +8,8 @@ from dashboard.viewer.panels import as_uri
 from engine.data.labels import clinical_name
 from engine.data.phantoms import SYNTHETIC
 from engine.errors import InputError
-from engine.evaluation import exposure
 from engine.review.collection import Collection
+from engine.store import exposure
 
 _EXPOSURES = {
     exposure.TRAINED: "Trained on",

@@ -115,11 +115,14 @@ def evaluate(
     out: Annotated[Path | None, Option(help="A folder. Default: in the workspace.")] = None,
 ) -> None:
     """Measure models on labelled images, leaving out lesions that they have met."""
+    from engine.store import evaluations, outputs
     from engine.store.workspace import Workspace
 
     names = model or list(Workspace().models())
-    for name in names:
-        folder = out / Path(name).name if out and len(names) > 1 else out
+    folders = {name: out / Path(name).name if out and len(names) > 1 else out for name in names}
+    for given in filter(None, folders.values()):
+        outputs.check(evaluations.files(given))
+    for name, folder in folders.items():
         measured = engine.evaluate(name, data, cases=cases, out=folder, track=track)
         print(f"{name}: ", end="")
         output.evaluation(measured)
@@ -211,6 +214,12 @@ def predict(
     for name, answer in result.answers.items():
         if answer.out_of_scope:
             say(f"{name} is out of scope: {answer.out_of_scope}. Do not rely on its row.")
+    if any(answer.out_of_scope for answer in result.answers.values()):
+        say("The models need colour photographs taken through a dermatoscope.")
+    if unfamiliar := sum(answer.unfamiliar for answer in result.answers.values()):
+        say(
+            f"{unfamiliar:,} of the images are unlike the model's training images, and are flagged."
+        )
     print(f"Wrote {len(result.answers):,} rows to {out}")
     _finish(result.unreadable.values())
 
@@ -318,7 +327,7 @@ def download(
     yes: Annotated[bool, Option("--yes", help="Accept the licence without asking.")] = False,
 ) -> None:
     """Fetch official ISIC files. Run it again to resume."""
-    from engine.data.download import LICENCE, get_download
+    from engine.jobs.download import LICENCE, get_download
     from engine.store.workspace import Workspace
 
     size = get_download(name).size

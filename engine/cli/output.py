@@ -50,7 +50,7 @@ def evaluation(measured: dict[str, Any]) -> None:
 
 
 def ablation(results: dict[str, Any]) -> None:
-    from engine.ablation import tables
+    from engine.studies.ablation import tables
 
     print(tables.protocol(results), end="\n\n")
     for rows, caption in (
@@ -65,7 +65,7 @@ def ablation(results: dict[str, Any]) -> None:
 
 
 def fidelity(results: dict[str, Any]) -> None:
-    from engine.fidelity.study import findings, scorecard
+    from engine.studies.fidelity import findings, scorecard
 
     card = scorecard.table(results, interval=False)
     table([name.replace(" ", "\n") for name in card.columns], card.to_numpy().tolist())

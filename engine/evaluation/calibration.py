@@ -1,43 +1,16 @@
-"""From logits to probabilities, prediction sets and a malignant-or-benign flag."""
+"""Fitting a temperature, prediction sets and a threshold for malignancy on validation lesions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
 
 from engine.data.labels import MALIGNANT
+from engine.store.calibration import Calibration, Floats, malignant_probability, softmax
 
-Floats = NDArray[np.floating]
 COVERAGE = 0.90
 SENSITIVITY = 0.95
-
-
-def softmax(logits: Floats) -> NDArray[np.float64]:
-    from scipy import special  # slow to import, and many commands never need it
-
-    return special.softmax(logits.astype(np.float64), axis=-1)
-
-
-def malignant_probability(probabilities: Floats, classes: Sequence[str]) -> Floats:
-    return probabilities[..., [code in MALIGNANT for code in classes]].sum(-1)
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """Fitted on validation lesions. The defaults are those of a model that never was."""
-
-    temperature: float = 1.0
-    set_thresholds: Sequence[float] | None = None  # one a class
-    malignant_threshold: float | None = None
-
-    def probabilities(self, logits: Floats) -> NDArray[np.float64]:
-        return softmax(logits / self.temperature)
-
-    def prediction_sets(self, probabilities: Floats) -> NDArray[np.bool_]:
-        """Classes that hold the true one with COVERAGE. The likeliest is always among them."""
-        likeliest = probabilities == probabilities.max(-1, keepdims=True)
-        return likeliest | (probabilities >= np.asarray(self.set_thresholds or 0.0))
 
 
 def fit_calibration(
@@ -47,8 +20,6 @@ def fit_calibration(
     sources: Sequence[NDArray[np.intp]] = (),
 ) -> Calibration:
     """Give one image a lesion. `sources` has each source's rows; the bounds hold for the worst."""
-    from scipy.optimize import minimize_scalar
-
     rows = np.arange(len(truth))
 
     def loss(log_temperature: float) -> float:

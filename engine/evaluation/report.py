@@ -8,9 +8,10 @@ import pandas as pd
 from engine.data.labels import MALIGNANT
 from engine.data.splits import related_groups
 from engine.errors import InputError
-from engine.evaluation import exposure, metrics
-from engine.evaluation.calibration import Calibration, malignant_probability
+from engine.evaluation import metrics
 from engine.evaluation.predictions import Scored
+from engine.store import exposure
+from engine.store.calibration import Calibration, malignant_probability
 
 # Which exposures each selection keeps. "test" is "unseen" within the dataset's test split.
 SELECTIONS = {

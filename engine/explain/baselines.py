@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from engine.evaluation.exposure import fingerprint
 from engine.explain.heatmap import Floats, Target, pixel_centres
 from engine.explain.method import Method
 from engine.explain.subject import Subject
-from engine.models.spec import GRID
+from engine.networks.spec import GRID
+from engine.store.exposure import fingerprint
 
 
 def sobel(subject: Subject, target: Target) -> Floats:

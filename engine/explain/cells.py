@@ -5,7 +5,7 @@ import numpy as np
 from engine.data.geometry import WHOLE, Span
 from engine.errors import InputError
 from engine.explain.heatmap import Floats, Heatmap, Target, pixel_centres, window_centres
-from engine.models.card import Card
+from engine.store.card import Card
 
 
 def weigh(cells: Floats, target: Target, relative: bool = True) -> Floats:

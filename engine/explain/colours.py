@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from engine.data.preprocessing import Pixels, resize
 from engine.explain.heatmap import Heatmap
 from engine.explain.method import Method
-from engine.models.card import Card
+from engine.store.card import Card
 
 # Yellow and blue stay apart under red-green colour blindness, and both stand out on skin.
 FOR, AGAINST = (255, 208, 0), (0, 106, 255)

@@ -5,7 +5,7 @@ from engine.explain.cam import cam
 from engine.explain.heatmap import Floats, Target
 from engine.explain.method import OWN_RANGE, Method, Needs
 from engine.explain.subject import Subject
-from engine.models.card import Card, Layer
+from engine.store.card import Card, Layer
 
 _LAST = "a layer that is a grid over the image, with no branch beside it"
 _EARLIER = "an earlier stage that is a grid over the image, as in a CNN, ViT or Swin"

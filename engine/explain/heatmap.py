@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from engine.data.geometry import Box, Span, Windows
-from engine.models.spec import GRID, LOCAL_INPUT, STRIDE, WINDOW
+from engine.networks.spec import GRID, LOCAL_INPUT, STRIDE, WINDOW
 
 Floats = NDArray[np.float32]
 STORED_STEPS = 100

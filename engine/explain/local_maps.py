@@ -8,7 +8,7 @@ from engine.explain.cells import weigh
 from engine.explain.heatmap import Floats, Target
 from engine.explain.method import OWN_RANGE, SIGNS, Method, Needs
 from engine.explain.subject import Subject
-from engine.models.spec import Stream
+from engine.networks.spec import Stream
 
 LOCAL = Needs("a local model, such as ect-bofm", lambda card: card.network.is_local)
 BOTH_STREAMS = Needs(

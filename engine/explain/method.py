@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from engine.explain.heatmap import Floats, Target
 from engine.explain.subject import Subject
-from engine.models.card import Card
+from engine.store.card import Card
 
 # (rows, columns) of any size, lying evenly over the model's input.
 Compute = Callable[[Subject, Target], Floats]

@@ -19,8 +19,8 @@ from engine.explain.cells import place
 from engine.explain.heatmap import Floats, Heatmap, Target, compress, expand
 from engine.explain.method import Method
 from engine.explain.subject import Subject
-from engine.models.card import Card
-from engine.models.spec import WINDOW
+from engine.networks.spec import WINDOW
+from engine.store.card import Card
 
 # The first that fits a model is its best-founded one.
 _MODULES = (local_maps, cam, gradcam, integrated_gradients, smoothgrad, occlusion, baselines)

@@ -17,7 +17,7 @@ def occlusion(subject: Subject, target: Target) -> Floats:
     import torch
     from captum.attr import Occlusion
 
-    from engine.models.series import Series
+    from engine.networks.series import Series
 
     image, classifier = subject.tensor, subject.model.classifier
     weights = target.weights(len(subject.model.card.classes))

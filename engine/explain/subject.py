@@ -1,25 +1,41 @@
 """One image before one model, remembering what has been worked out about it."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.preprocessing import Pixels
 from engine.explain.heatmap import Floats, Target
-from engine.models.prediction import Prediction
+from engine.store.card import Card
+from engine.store.prediction import Prediction
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from engine.model import Model
+    from engine.inference.classifier import Classifier
     from engine.store.results import Results
+
+
+class Explainable(Protocol):
+    """All that a method may ask of a model."""
+
+    name: str
+    card: Card
+
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def classifier(self) -> "Classifier": ...
+
+    def target(self, subject: "Subject", name: str | None, versus: str | None = None) -> Target: ...
 
 
 class Subject:
     def __init__(
-        self, model: "Model", frame: Pixels, digest: str = "", results: "Results | None" = None
+        self, model: Explainable, frame: Pixels, digest: str = "", results: "Results | None" = None
     ) -> None:
         """`frame` is the reduced photograph. With `results`, work is stored under `digest`."""
         self.model, self.frame, self.digest, self.results = model, frame, digest, results

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from engine.errors import InputError
-from engine.models import weights
+from engine.store import weights
 
 State = dict[str, Tensor]
 _SAVE_INSTEAD = "Save torch.save(model.state_dict(), path) instead, or use engine.wrap."

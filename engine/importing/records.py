@@ -14,8 +14,8 @@ from engine.data.preprocessing import Preprocessing
 from engine.errors import InputError
 from engine.importing.transforms import Transform, square_side
 from engine.inference.inspection import refusing
-from engine.models import libraries
-from engine.models.spec import NetworkSpec
+from engine.networks import libraries
+from engine.networks.spec import NetworkSpec
 
 CONFIG, PROCESSOR = "config.json", "preprocessor_config.json"
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")

@@ -12,14 +12,14 @@ from engine.data.images import digest
 from engine.errors import InputError
 from engine.importing.classes import class_codes
 from engine.importing.transforms import Transform, resolve
+from engine.inference.classifier import Classifier
 from engine.inference.inspection import inspected, refusing
 from engine.inference.layers import find_layers
 from engine.inference.trace import probe_image
 from engine.inference.wrapped import logits_of
 from engine.model import Model
-from engine.models.card import Card
-from engine.models.classifier import Classifier
-from engine.models.spec import NetworkSpec
+from engine.networks.spec import NetworkSpec
+from engine.store.card import Card
 from engine.store.models import LiveModel
 
 # Steps of the autograd graph that only lay values out anew.

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from engine.inference.grids import as_grid
 from engine.inference.layers import find_layers
 from engine.inference.trace import Trace, probe_image
-from engine.models.card import Card, Layer, Layers
-from engine.models.local import LocalNetwork
-from engine.models.series import Series
+from engine.networks.local import LocalNetwork
+from engine.networks.series import Series
+from engine.store.card import Card, Layer, Layers
 
 
 class Outputs(NamedTuple):

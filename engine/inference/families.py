@@ -5,7 +5,7 @@ from engine.inference.local import LocalAdapter
 from engine.inference.pooled import PooledHeadAdapter
 from engine.inference.tokens import TokensAdapter
 from engine.inference.wrapped import WrappedAdapter
-from engine.models.card import Card
+from engine.store.card import Card
 
 
 def family_of(card: Card) -> type[Adapter]:

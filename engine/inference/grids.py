@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor
 
-from engine.models.card import Layout
+from engine.store.card import Layout
 
 MOST_CLASS_TOKENS = 8  # registers and distillation tokens included
 

@@ -18,7 +18,7 @@ from torch.nn import functional as F
 
 from engine.data.preprocessing import Pixels, Preprocessing, resize
 from engine.devices import best_device
-from engine.models import weights
+from engine.store import weights
 from engine.store.models import SHIPPED
 
 FILE = SHIPPED / "guard" / "weights.safetensors"

@@ -9,12 +9,12 @@ from torch import nn
 
 from engine.data.preprocessing import Preprocessing
 from engine.errors import InputError
+from engine.inference.classifier import Classifier
 from engine.inference.trace import probe_image
-from engine.models import weights
-from engine.models.build import build_network
-from engine.models.card import Card, enlarges
-from engine.models.classifier import Classifier
-from engine.models.spec import NetworkSpec
+from engine.networks.build import build_network
+from engine.networks.spec import NetworkSpec
+from engine.store import weights
+from engine.store.card import Card, enlarges
 
 
 @contextmanager

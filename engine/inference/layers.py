@@ -6,7 +6,7 @@ import torch
 
 from engine.inference.grids import as_grid, class_tokens, possible_layouts
 from engine.inference.trace import Trace
-from engine.models.card import Layer, Layers
+from engine.store.card import Layer, Layers
 
 # Tokens in the image's order score well above this, and tokens in any other order well below.
 LEAST_ALIGNMENT = 0.45

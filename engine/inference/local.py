@@ -8,10 +8,10 @@ from torch import Tensor
 
 from engine.inference.adapter import Outputs
 from engine.inference.pooled import PooledHeadAdapter
-from engine.models.card import Card
-from engine.models.incremental import IncrementalNetwork
-from engine.models.local import LocalNetwork
-from engine.models.series import Series
+from engine.networks.incremental import IncrementalNetwork
+from engine.networks.local import LocalNetwork
+from engine.networks.series import Series
+from engine.store.card import Card
 
 MASKS_AT_ONCE = 48  # up to 255; more share more work, but hold more in memory
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from engine.inference.adapter import Outputs
 from engine.inference.tokens import LAST_FEATURES, TokensAdapter
-from engine.models.card import Layer, Layers
+from engine.store.card import Layer, Layers
 
 
 class PooledHeadAdapter(TokensAdapter):

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from engine.inference.adapter import Adapter, Outputs
 from engine.inference.grids import as_grid
-from engine.models.card import Card
-from engine.models.fused import fuse
+from engine.networks.fused import fuse
+from engine.store.card import Card
 
 LAST_FEATURES = ""
 

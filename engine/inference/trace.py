@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from engine.inference.grids import as_grid, possible_layouts
-from engine.models.card import Layer
+from engine.store.card import Layer
 
 # Parts of the input as (top, left, bottom, right) in sixths. No flip or turn keeps the set.
 _REGIONS = ((0, 3, 2, 6), (3, 0, 6, 2), (0, 0, 3, 2), (4, 3, 6, 6), (1, 2, 4, 4), (2, 4, 5, 6))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from engine.errors import InputError
 from engine.inference.adapter import Adapter, Outputs
 from engine.inference.grids import as_grid
-from engine.models.card import Card
+from engine.store.card import Card
 
 
 def logits_of(output: Any) -> Tensor:

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from engine.ablation import summary
-from engine.ablation.grids import SPLIT_RATIO, Grid, Variant, get_grid
 from engine.data.dataset import Dataset
 from engine.errors import InputError
 from engine.evaluation import report
@@ -19,6 +17,8 @@ from engine.store import evaluations, outputs, runs, studies
 from engine.store.models import TEST_RESULTS, StoredModel
 from engine.store.shared_work import finish
 from engine.store.workspace import Workspace
+from engine.studies.ablation import summary
+from engine.studies.ablation.grids import SPLIT_RATIO, Grid, Variant, get_grid
 from engine.tables import as_text
 from engine.training.run import train
 

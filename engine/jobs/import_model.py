@@ -14,13 +14,13 @@ from engine.importing.checkpoints import Checkpoint, State, read_checkpoint
 from engine.importing.classes import class_codes
 from engine.importing.transforms import Transform, resolve
 from engine.inference.inspection import inspected, refusing
+from engine.inference.loading import restore_network
 from engine.inference.trace import probe_image
 from engine.inference.wrapped import logits_of
-from engine.models import weights
-from engine.models.build import build_network, restore_network
-from engine.models.card import Card
-from engine.models.spec import NetworkSpec
-from engine.store import outputs
+from engine.networks.build import build_network
+from engine.networks.spec import NetworkSpec
+from engine.store import outputs, weights
+from engine.store.card import Card
 from engine.store.models import CARD, REFERENCE, WEIGHTS, StoredModel, save_model
 from engine.store.workspace import Workspace
 

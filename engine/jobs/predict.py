@@ -25,8 +25,8 @@ def predict_files(
 ) -> Predictions:
     """Predict every image in some files, folders or zips, and write a CSV if `out` is given.
 
-    Images that are out of scope keep their rows. They and the unreadable ones are listed in
-    `<out>.flags.csv`.
+    Images that are out of scope keep their rows. They, the unfamiliar and the unreadable ones
+    are listed in `<out>.flags.csv`.
     """
     if out is None:
         return _predict(paths, model, track)
@@ -58,11 +58,13 @@ def _predict(paths: Paths, model: Model | str, track: Track) -> Predictions:
 
 
 def _write(result: Predictions, out: Path) -> None:
-    flags = [
-        (name, "out of scope", answer.out_of_scope)
-        for name, answer in result.answers.items()
-        if answer.out_of_scope
-    ] + [(name, "unreadable", cause) for name, cause in result.unreadable.items()]
+    flags = []
+    for name, answer in result.answers.items():
+        if answer.out_of_scope:
+            flags.append((name, "out of scope", answer.out_of_scope))
+        elif answer.unfamiliar:
+            flags.append((name, "unfamiliar", "it is unlike the model's training images"))
+    flags += [(name, "unreadable", cause) for name, cause in result.unreadable.items()]
     rows = [answer.probabilities for answer in result.answers.values()]
     probabilities = np.array([list(row.values()) for row in rows])
     content = submissions.submission(result.answers, probabilities, list(rows[0]))

@@ -12,17 +12,17 @@ import pandas as pd
 from engine.data.dataset import Dataset
 from engine.devices import tensor_float_32
 from engine.errors import InputError
-from engine.evaluation import exposure, report
+from engine.evaluation import report
 from engine.evaluation.predictions import predict_missing, scored, truths
 from engine.explain import methods
-from engine.fidelity.study.cast import Cast, Role
-from engine.fidelity.study.registry import TESTS
-from engine.fidelity.study.runner import Study
-from engine.fidelity.study.sample import Sample, Summary, balanced_choice
 from engine.model import Model, load_model
 from engine.progress import Track, silent
-from engine.store import studies
+from engine.store import exposure, studies
 from engine.store.workspace import Workspace
+from engine.studies.fidelity.cast import Cast, Role
+from engine.studies.fidelity.registry import TESTS
+from engine.studies.fidelity.runner import Study
+from engine.studies.fidelity.sample import Sample, Summary, balanced_choice
 
 log = logging.getLogger(__name__)
 # Raise it when all tests measure differently, so that old pieces are not mixed with new ones.

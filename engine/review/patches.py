@@ -11,7 +11,7 @@ from engine.errors import InputError
 from engine.explain.heatmap import Floats, Target
 from engine.explain.local_maps import evidence
 from engine.explain.subject import Subject
-from engine.fidelity.windows import Window, pick, pixels_of
+from engine.masking.windows import Window, pick, pixels_of
 from engine.model import Model
 from engine.progress import Track, silent
 from engine.review.collection import Collection, OpenCase

@@ -13,9 +13,9 @@ from engine.errors import InputError
 from engine.evaluation.metrics import area_under_roc
 from engine.explain.cells import cell_map
 from engine.explain.heatmap import Heatmap, Target, pixel_centres
-from engine.fidelity.windows import Mask, mask_of, sample_mask
+from engine.masking.windows import Mask, mask_of, sample_mask
 from engine.model import Model
-from engine.models.spec import GRID, LOCAL_INPUT
+from engine.networks.spec import GRID, LOCAL_INPUT
 from engine.progress import Track
 from engine.review.collection import Collection
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, fields
 from typing import Any
 
-from engine.models.card import Card
 from engine.store import migrations
+from engine.store.card import Card
 
 
 def identity(card: Card) -> bytes:

@@ -12,6 +12,16 @@ FIRST_IDENTITY = {
     "preprocessing": ("frame_size", "jpeg_quality", "input_size", "fit", "mean", "std"),
 }
 
+# For each format of the notes, the statements that turn it into the next.
+NOTES = {
+    # Format 1 did not record which class a map was for. That is left empty, never guessed.
+    1: (
+        "ALTER TABLE notes ADD COLUMN target TEXT DEFAULT ''",
+        "ALTER TABLE notes ADD COLUMN versus TEXT DEFAULT ''",
+        "ALTER TABLE notes ADD COLUMN withdrawn INTEGER DEFAULT 0",
+    ),
+}
+
 
 def first_identity(
     parts: Mapping[str, Mapping[str, Any]], classes: tuple[str, ...], pooled_head: bool
@@ -40,3 +50,12 @@ def study_results(results: dict[str, Any]) -> dict[str, Any]:
     for row in results.get("tests", {}).get("planted-mark", {}).get("guides", []):
         row.setdefault("drift", [])
     return results
+
+
+def run_settings(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 called logit adjustment `lean`, and its paper recipes strayed from the papers."""
+    recipe = saved["recipe"]
+    if "logit_adjustment" not in recipe:
+        recipe["logit_adjustment"] = recipe.pop("lean", 0.0)
+        saved["recipe_corrected"] = recipe["name"].endswith("-paper")
+    return saved

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from engine.data.images import digest
 from engine.errors import InputError
-from engine.evaluation.exposure import Exposure
-from engine.evaluation.scope import Familiarity
 from engine.files import write_bytes
-from engine.models import card
+from engine.store import card
+from engine.store.exposure import Exposure
+from engine.store.familiarity import Familiarity
 from engine.store.formats import read_json
 from engine.store.identity import identity
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from engine.errors import InputError
-from engine.store import notes_migration
+from engine.store import migrations
 from engine.store.formats import Database
 
 FORMAT = 2
@@ -88,9 +88,7 @@ def _named(name: str, what: str) -> str:
 
 class Notes:
     def __init__(self, path: Path | None = None) -> None:
-        self._database = Database(
-            path, FORMAT, _SCHEMA, durable=True, migrations=notes_migration.STEPS
-        )
+        self._database = Database(path, FORMAT, _SCHEMA, durable=True, migrations=migrations.NOTES)
 
     def save(self, note: Note) -> None:
         if len(note.text) > MAX_TEXT:

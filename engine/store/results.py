@@ -10,12 +10,12 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from engine.errors import InputError
-from engine.models.prediction import Prediction
 from engine.store.formats import Database
+from engine.store.prediction import Prediction
 
 FORMAT = 1
 # Part of every key. Raise it when decoding, preprocessing or a method changes its output.
-REVISION = 2
+REVISION = 3
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS predictions (
     model TEXT, image TEXT, logits BLOB, embedding BLOB, out_of_scope TEXT, fingerprint TEXT,
@@ -52,6 +52,7 @@ class Results:
     def put_prediction(self, model: str, image: str, prediction: Prediction) -> None:
         # The cells go first, so that a prediction that is listed is whole.
         cells = {"cells": prediction.cells, "gates": prediction.gates}
+        cells["unfamiliar"] = np.array([prediction.unfamiliar])
         self.put_item(model, _CELLS, image, safetensors.numpy.save(cells))
         self._database.rows(
             "INSERT OR IGNORE INTO predictions VALUES (?, ?, ?, ?, ?, ?)",
@@ -67,7 +68,9 @@ class Results:
             return None
         logits, embedding, out_of_scope, fingerprint = found[0]
         vectors = np.frombuffer(logits, np.float32), np.frombuffer(embedding, np.float32)
-        return Prediction(*vectors, out_of_scope, fingerprint, **safetensors.numpy.load(cells))
+        arrays = safetensors.numpy.load(cells)
+        unfamiliar = bool(arrays.pop("unfamiliar")[0])
+        return Prediction(*vectors, out_of_scope, unfamiliar, fingerprint, **arrays)
 
     def count(self, model: str) -> int:
         query = "SELECT count(*) FROM predictions WHERE model=?"

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from engine.files import write_bytes
-from engine.store import outputs
+from engine.store import migrations, outputs
 from engine.store.formats import read_json
 from engine.store.models import CARD, REFERENCE, WEIGHTS
 
@@ -25,16 +25,7 @@ def has_begun(folder: Path) -> bool:
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    return run_settings(read_json(folder / SETTINGS, FORMAT))
-
-
-def run_settings(saved: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 called logit adjustment `lean`, and its paper recipes strayed from the papers."""
-    recipe = saved["recipe"]
-    if "logit_adjustment" not in recipe:
-        recipe["logit_adjustment"] = recipe.pop("lean", 0.0)
-        saved["recipe_corrected"] = recipe["name"].endswith("-paper")
-    return saved
+    return migrations.run_settings(read_json(folder / SETTINGS, FORMAT))
 
 
 def save_history(folder: Path, history: list[dict[str, float]]) -> None:

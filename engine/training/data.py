@@ -13,8 +13,8 @@ from engine.data.dataset import Dataset
 from engine.data.preprocessing import Pixels
 from engine.data.splits import assign_roles, related_groups
 from engine.errors import InputError
-from engine.evaluation.exposure import PUBLIC_IMAGE, fingerprint
 from engine.progress import Track
+from engine.store.exposure import PUBLIC_IMAGE, fingerprint
 from engine.training.recipe import Recipe
 
 log = logging.getLogger(__name__)

@@ -11,16 +11,16 @@ from torch import Tensor
 
 from engine.data.preprocessing import Pixels
 from engine.data.splits import related_groups
-from engine.evaluation import exposure
-from engine.evaluation.calibration import Calibration, fit_calibration
-from engine.evaluation.scope import fit_familiarity
+from engine.evaluation.calibration import fit_calibration
+from engine.evaluation.familiarity import fit_familiarity
 from engine.inference.adapter import Outputs
+from engine.inference.classifier import Classifier
 from engine.inference.inspection import inspected
-from engine.models import weights
-from engine.models.build import build_network
-from engine.models.card import Card
-from engine.models.classifier import Classifier
+from engine.networks.build import build_network
 from engine.progress import Track
+from engine.store import exposure, weights
+from engine.store.calibration import Calibration
+from engine.store.card import Card
 from engine.store.models import CARD, WEIGHTS, StoredModel, save_model
 from engine.store.workspace import Workspace
 from engine.training import sampling

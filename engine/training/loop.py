@@ -19,11 +19,11 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn, update_bn
 from engine.data.preprocessing import Pixels
 from engine.devices import has_fast_bfloat16
 from engine.errors import InputError
-from engine.evaluation.calibration import softmax
 from engine.evaluation.metrics import overall
 from engine.files import write_bytes
 from engine.progress import Track
 from engine.store import runs
+from engine.store.calibration import softmax
 from engine.store.workspace import Workspace
 from engine.training.batches import Batch, Batches, normalise, to_device
 from engine.training.data import TrainingData

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from engine.errors import InputError
-from engine.models.build import build_network
-from engine.models.ect_bofm import EctBofm
-from engine.models.spec import STRIDE, WINDOW
-from engine.models.weights import read_tensors
+from engine.networks.build import build_network
+from engine.networks.ect_bofm import EctBofm
+from engine.networks.spec import STRIDE, WINDOW
+from engine.store.weights import read_tensors
 from engine.training import separation
 from engine.training.batches import Batch
 from engine.training.recipe import Recipe

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from engine.data.preprocessing import Preprocessing
 from engine.data.splits import SplitPlan
 from engine.errors import InputError
-from engine.models.spec import NetworkSpec
+from engine.networks.spec import NetworkSpec
 from engine.training.augment import Augmentation
 
 STRONG = Augmentation(

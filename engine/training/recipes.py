@@ -6,8 +6,8 @@ from typing import Any
 from engine.data.preprocessing import Preprocessing
 from engine.data.splits import SplitPlan
 from engine.errors import InputError
-from engine.models.build import timm_preprocessing
-from engine.models.spec import LOCAL_INPUT, NetworkSpec
+from engine.networks.build import timm_preprocessing
+from engine.networks.spec import LOCAL_INPUT, NetworkSpec
 from engine.training.augment import Augmentation
 from engine.training.recipe import STRONG, Recipe
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from engine.models.ect_bofm import EctBofm, mean_over_cells
-from engine.models.spec import STRIDE, WINDOW
+from engine.networks.ect_bofm import EctBofm, mean_over_cells
+from engine.networks.spec import STRIDE, WINDOW
 from engine.training.targets import COLOUR_TEXTURE_SIZE
 
 

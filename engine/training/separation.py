@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from engine.models.ect_bofm import EctBofm, Pass
-from engine.models.spec import STRIDE, WINDOW
+from engine.networks.ect_bofm import EctBofm, Pass
+from engine.networks.spec import STRIDE, WINDOW
 from engine.training.augment import blur, recolour
 
 PROBE_SIDE = WINDOW + 3 * STRIDE

@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from engine.errors import InputError
-from engine.evaluation import exposure
-from engine.models.classifier import load_network
+from engine.inference.loading import load_network
+from engine.store import exposure
 from engine.store.models import StoredModel
 from engine.training.batches import normalise
 from engine.training.data import TrainingData

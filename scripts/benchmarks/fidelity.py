@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from engine import load_model
-from engine.fidelity.windows import window_scores
+from engine.masking.windows import window_scores
 from scripts.benchmarks.timing import Row, agree, best_batch, originals, peak_memory, timed
 from tests.fidelity.peers import our_deletion, quantus_deletion
 from tests.support import plain_network

@@ -8,7 +8,7 @@ from torch.ao import quantization
 from torch.utils.flop_counter import FlopCounterMode
 
 from engine import load_model
-from engine.models import fused
+from engine.networks import fused
 from scripts.benchmarks.peers import PAPER_SIZE
 from scripts.benchmarks.timing import Row, originals, timed
 from tests.support import plain_network, random_model

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from engine import Protocol, load_model, masking_curve
 from engine.explain import methods
 from engine.explain.heatmap import Heatmap, Target
-from engine.models.spec import NetworkSpec
+from engine.networks.spec import NetworkSpec
 from scripts.benchmarks.timing import Row, agree, best_batch, originals, peak_memory, timed
 from tests.support import plain_network, random_model
 

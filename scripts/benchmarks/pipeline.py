@@ -14,7 +14,7 @@ from engine.data import images
 from engine.data.preprocessing import resize
 from engine.explain import methods
 from engine.explain.heatmap import Target
-from engine.fidelity.windows import mask_of
+from engine.masking.windows import mask_of
 from engine.store.workspace import Workspace
 from scripts.benchmarks.timing import Row, agree, best_batch, originals, peak_memory, timed
 from tests.support import plain_network, run
@@ -34,7 +34,7 @@ def write_originals(folder: Path, count: int) -> list[Path]:
 def precompute(scratch: str) -> Iterator[Row]:
     import torch
 
-    from engine.models.classifier import as_tensor
+    from engine.inference.classifier import as_tensor
     from scripts.benchmarks.peers import peer_grad_cam, scaled
 
     paths, model = write_originals(Path(scratch, "in"), 200), engine.load_model("resnet50")

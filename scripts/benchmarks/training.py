@@ -13,7 +13,7 @@ from torch import Tensor
 
 from engine.data.labels import ISIC_2018
 from engine.devices import best_device
-from engine.models.classifier import as_tensor
+from engine.inference.classifier import as_tensor
 from engine.training.augment import Augmentation
 from engine.training.batches import to_device
 from engine.training.data import Part, TrainingData

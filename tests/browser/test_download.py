@@ -10,7 +10,7 @@ from tests.support import serving
 
 WITH_LOCAL_ADDRESS = """
 import importlib, engine.cli
-download = importlib.import_module("engine.data.download")
+download = importlib.import_module("engine.jobs.download")
 files = {{"set.zip": "http://127.0.0.1:{port}/set.zip"}}
 download.DOWNLOADS = {{"isic2018-validation": download.Download("1 MB", files)}}
 engine.cli.main()

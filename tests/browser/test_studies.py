@@ -3,11 +3,11 @@ import shutil
 import pandas as pd
 from playwright.sync_api import expect
 
-from engine.fidelity.study import findings, scorecard
 from engine.store import studies
 from engine.store.evaluations import read_evaluation
 from engine.store.formats import write_json
 from engine.store.models import SHIPPED
+from engine.studies.fidelity import findings, scorecard
 from tests.support import run
 
 

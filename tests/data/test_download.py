@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from engine import InputError
 from engine.cli.commands import app
 
-download = import_module("engine.data.download")
+download = import_module("engine.jobs.download")
 _buffer = io.BytesIO()
 with zipfile.ZipFile(_buffer, "w") as _archive:
     _archive.writestr("a.bin", np.random.default_rng(0).bytes(400_000))

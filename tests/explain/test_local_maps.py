@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from engine.models import local
-from engine.models.spec import NetworkSpec
+from engine.networks import local
+from engine.networks.spec import NetworkSpec
 from tests.support import plain_network, random_model
 
 

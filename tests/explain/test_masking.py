@@ -5,10 +5,10 @@ import torch
 from engine import InputError, Protocol, masking_curve
 from engine.data.preprocessing import Preprocessing
 from engine.explain.heatmap import Heatmap
-from engine.fidelity.change_of_mind import smallest_change_of_mind
-from engine.fidelity.fills import FILLS, skin_colour
-from engine.fidelity.windows import mask_of, pick, window_scores
-from engine.models.spec import NetworkSpec
+from engine.masking.change_of_mind import smallest_change_of_mind
+from engine.masking.fills import FILLS, skin_colour
+from engine.masking.windows import mask_of, pick, window_scores
+from engine.networks.spec import NetworkSpec
 from engine.review.regions import rasterise
 from tests.support import plain_network, random_model
 

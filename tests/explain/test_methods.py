@@ -13,7 +13,7 @@ from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 import engine
 from engine.explain import gradcam, integrated_gradients, methods, smoothgrad
 from engine.explain.heatmap import Target
-from engine.models.spec import NetworkSpec
+from engine.networks.spec import NetworkSpec
 from tests.support import plain_network, random_model
 
 TINY = {

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from engine.fidelity.session import MaskingSession
-from engine.fidelity.windows import masks_by_area, pixel_order
+from engine.masking.session import MaskingSession
+from engine.masking.windows import masks_by_area, pixel_order
 
 
 def our_deletion(subject, scores, steps):

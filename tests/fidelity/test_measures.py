@@ -19,14 +19,13 @@ import engine
 from engine.data.phantoms import phantom
 from engine.devices import best_device, has_fast_bfloat16
 from engine.explain.heatmap import Heatmap
-from engine.fidelity import marks
-from engine.fidelity.artefacts import ARTEFACTS, with_artefact
-from engine.fidelity.session import MaskingSession
-from engine.fidelity.similarity import rank_correlation
-from engine.fidelity.study import findings, masking, planted, sanity, shortcuts
-from engine.fidelity.study.cast import Cast, Viewing
-from engine.fidelity.study.sample import Sample, balanced_choice
-from engine.fidelity.windows import mask_of, masks_by_area, pick, pixel_order, window_scores
+from engine.masking.session import MaskingSession
+from engine.masking.windows import mask_of, masks_by_area, pick, pixel_order, window_scores
+from engine.studies.fidelity import findings, marks, masking, planted, sanity, shortcuts
+from engine.studies.fidelity.artefacts import ARTEFACTS, with_artefact
+from engine.studies.fidelity.cast import Cast, Viewing
+from engine.studies.fidelity.sample import Sample, balanced_choice
+from engine.studies.fidelity.similarity import rank_correlation
 from tests.fidelity.peers import our_deletion, quantus_deletion
 from tests.support import plain_network, small_cnn
 

@@ -11,12 +11,19 @@ from streamlit.testing.v1 import AppTest
 import engine
 from dashboard import library
 from engine.explain import integrated_gradients, methods, occlusion, smoothgrad
-from engine.fidelity import marks
-from engine.fidelity.fills import FILLS
-from engine.fidelity.study import findings, key_regions, masking, planted, sanity, scorecard
+from engine.masking.fills import FILLS
 from engine.store import studies
 from engine.store.models import SHIPPED
 from engine.store.workspace import Workspace
+from engine.studies.fidelity import (
+    findings,
+    key_regions,
+    marks,
+    masking,
+    planted,
+    sanity,
+    scorecard,
+)
 from tests.support import ROOT, run, small_cnn
 
 

@@ -6,8 +6,10 @@ import pytest
 from sklearn import metrics as reference
 
 from engine.data.labels import ISIC_2018
-from engine.evaluation import exposure, metrics, papers
-from engine.evaluation.calibration import fit_calibration, malignant_probability, softmax
+from engine.evaluation import metrics, papers
+from engine.evaluation.calibration import fit_calibration
+from engine.store import exposure
+from engine.store.calibration import malignant_probability, softmax
 
 
 def simulated(seed, count):

@@ -14,8 +14,8 @@ import engine
 from engine.explain import methods
 from engine.explain.heatmap import Target
 from engine.files import write_bytes
-from engine.models import weights
-from engine.models.classifier import Classifier
+from engine.inference.classifier import Classifier
+from engine.store import weights
 from engine.store.models import SHIPPED
 from engine.store.notes import Note, Notes
 from engine.store.workspace import Workspace

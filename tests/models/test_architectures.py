@@ -7,13 +7,13 @@ from torch.nn import functional as F
 
 from engine import InputError
 from engine.devices import has_fast_bfloat16
-from engine.models import weights
-from engine.models.bagnet import LAYOUTS, BagNet
-from engine.models.build import build_network
-from engine.models.fused import FusedWindowAttention, fuse
-from engine.models.local import LocalNetwork
-from engine.models.malafformer import GROUPS, LAF, MFMA, SCALES, extend_swin
-from engine.models.spec import NetworkSpec
+from engine.networks.bagnet import LAYOUTS, BagNet
+from engine.networks.build import build_network
+from engine.networks.fused import FusedWindowAttention, fuse
+from engine.networks.local import LocalNetwork
+from engine.networks.malafformer import GROUPS, LAF, MFMA, SCALES, extend_swin
+from engine.networks.spec import NetworkSpec
+from engine.store import weights
 from tests.support import plain_network, random_model
 
 

@@ -7,8 +7,8 @@ from engine.data.preprocessing import Preprocessing
 from engine.explain.cells import cell_map
 from engine.explain.heatmap import Target
 from engine.inference.inspection import check_exportable
-from engine.models.build import build_network
-from engine.models.spec import NetworkSpec
+from engine.networks.build import build_network
+from engine.networks.spec import NetworkSpec
 from tests.models import released
 from tests.models.test_cards import edited
 from tests.support import random_model

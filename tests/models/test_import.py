@@ -15,9 +15,9 @@ from torchvision import transforms
 import engine
 from engine.data.preprocessing import Preprocessing
 from engine.inference.inspection import inspected
-from engine.models import weights
-from engine.models.card import Card, Layer
-from engine.models.spec import NetworkSpec
+from engine.networks.spec import NetworkSpec
+from engine.store import weights
+from engine.store.card import Card, Layer
 from scripts.sweep_timm import random_network, try_family
 from tests.models.test_cards import edited
 

@@ -8,7 +8,7 @@ from torchvision import transforms
 import engine
 from engine.explain import colours, methods
 from engine.explain.heatmap import Target
-from engine.fidelity.windows import mask_of
+from engine.masking.windows import mask_of
 from engine.store.workspace import Workspace
 from tests.explain.test_methods import assert_equals_pytorch_grad_cam
 from tests.support import small_cnn

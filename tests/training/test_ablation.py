@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 import engine
-from engine.ablation import summary, tables
-from engine.ablation.grids import get_grid
 from engine.evaluation.predictions import Scored
 from engine.store import studies
 from engine.store.workspace import Workspace
+from engine.studies.ablation import summary, tables
+from engine.studies.ablation.grids import get_grid
 from tests.support import run, write_dataset
 
 

@@ -14,8 +14,8 @@ from engine import InputError, get_recipe
 from engine.data.phantoms import phantom
 from engine.data.preprocessing import Preprocessing
 from engine.devices import best_device
-from engine.models.build import timm_preprocessing
-from engine.models.classifier import as_tensor
+from engine.inference.classifier import as_tensor
+from engine.networks.build import timm_preprocessing
 from engine.training import augment, separation, targets
 from engine.training.batches import Batches, to_device
 from engine.training.data import Part

@@ -13,11 +13,10 @@ import torch
 import engine
 from engine.data.preprocessing import Preprocessing
 from engine.data.splits import SplitPlan
-from engine.evaluation.calibration import softmax
 from engine.evaluation.predictions import scored
-from engine.models import weights
 from engine.progress import silent
-from engine.store import runs
+from engine.store import runs, weights
+from engine.store.calibration import softmax
 from engine.store.runs import read_history, read_settings
 from engine.store.workspace import Workspace
 from engine.training.data import prepare

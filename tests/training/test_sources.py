@@ -8,8 +8,9 @@ import engine
 from engine.data.catalog import read_dataset
 from engine.data.phantoms import phantom
 from engine.data.preprocessing import Preprocessing
-from engine.evaluation.calibration import fit_calibration, malignant_probability
+from engine.evaluation.calibration import fit_calibration
 from engine.progress import silent
+from engine.store.calibration import malignant_probability
 from engine.training import sampling
 from engine.training.augment import Augmentation
 from engine.training.clutter import close_up, clutter

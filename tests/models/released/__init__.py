@@ -35,8 +35,8 @@ def expected():
 
 def restore(name, folder):
     """The whole folder of one model, inside `folder`."""
-    from engine.models.build import build_network
-    from engine.models.spec import NetworkSpec
+    from engine.networks.build import build_network
+    from engine.networks.spec import NetworkSpec
 
     folder = Path(shutil.copytree(HERE / "cards" / name, folder / name))
     card = json.loads((folder / "card.json").read_text())

@@ -1,1 +1,0 @@
-"""Testing an explanation by masking what it points at."""

@@ -1,0 +1,1 @@
+"""Hiding parts of an image: windows, fills, sessions and curves."""

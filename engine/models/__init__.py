@@ -1,1 +1,0 @@
-"""Network architectures, and the card that travels with their weights."""

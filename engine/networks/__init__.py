@@ -1,0 +1,1 @@
+"""Architectures and their folded forms. They know nothing of cards or files."""

@@ -1,0 +1,1 @@
+"""Experiments over many cases. Each measures, sums up and words its own result."""
