@@ -20,6 +20,7 @@ from engine.data.images import digest
 from engine.errors import InputError
 from engine.files import replacing
 from engine.progress import Track, silent
+from engine.store.evaluations import METRICS
 from engine.store.formats import read_json, write_json
 from engine.store.models import CARD, LIVE, SHIPPED, TEST_RESULTS, StoredModel
 from engine.store.notes import Notes
@@ -132,14 +133,15 @@ class Workspace:
         return self.home / "evaluations" / f"{model.name}-{model.key[:8]}" / name
 
     def evaluations(self, model: StoredModel) -> list[Path]:
-        """The folders of a model's evaluations: the one shipped with it, then the user's.
+        """The folders of a model's evaluations: those that lie with it, then the user's.
 
         Last come those made under its name with earlier weights, whose `model_key` is not its key.
         """
         root, key = self.home / "evaluations", model.key[:8]
         current = sorted(root.glob(f"*-{key}/*"))
         named = sorted(root.glob(f"{glob.escape(model.name)}-{'[0-9a-f]' * len(key)}/*"))
-        folders = dict.fromkeys((model.folder / TEST_RESULTS, *current, *named))
+        beside = sorted(path.parent for path in model.folder.glob(f"*/{METRICS}"))
+        folders = dict.fromkeys((model.folder / TEST_RESULTS, *beside, *current, *named))
         return [folder for folder in folders if folder.is_dir()]
 
 
