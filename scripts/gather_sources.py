@@ -1,6 +1,6 @@
 """Lay out the five sources of the shipped models as datasets of the seven classes.
 
-    python -m scripts.gather_sources DOWNLOADS OUT
+    python scripts/gather_sources.py DOWNLOADS OUT
 
 DOWNLOADS holds the folders that docs/models.md lists. OUT gets links to their images, and a sheet
 for each that says which to use, under which class and with which lesion.

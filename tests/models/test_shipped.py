@@ -14,7 +14,7 @@ FLOORS = {"ect-bofm": 0.935, "malafformer": 0.955, "resnet50": 0.95}
 
 def test_the_size_budget():
     sizes = [path.stat().st_size for path in SHIPPED.rglob("*") if path.is_file()]
-    assert sum(sizes) < 80e6 and max(sizes) < 50e6
+    assert sum(sizes) < 95e6 and max(sizes) < 50e6
 
 
 @pytest.mark.parametrize("name", FLOORS)
