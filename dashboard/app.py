@@ -6,13 +6,14 @@ import streamlit as st
 
 from dashboard import header, library, link, visit
 from dashboard.text import plain
+from engine.drawing import markup
 from engine.errors import InputError
 
 PAGES = ("browse", "compare", "masking", "fidelity", "results", "notes", "present", "data")
 
 st.set_page_config("LesionLens", layout="wide")
-for sheet in ("style.css", "readouts.css"):
-    st.html(Path(__file__).with_name(sheet))
+st.html(Path(__file__).with_name("style.css"))
+st.html(f"<style>{markup.CSS}</style>")
 page = st.navigation(
     [st.Page(f"views/{name}.py", title=name.title(), url_path=name) for name in PAGES],
     position="top",

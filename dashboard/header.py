@@ -5,10 +5,10 @@ from typing import Any
 import streamlit as st
 
 from dashboard import inbox, library, link, visit
-from dashboard.library import PHANTOMS, UPLOADS
 from dashboard.text import plain
 from dashboard.widgets import components
 from engine.errors import InputError
+from engine.review import PHANTOMS, UPLOADS
 
 
 def draw() -> None:

@@ -14,9 +14,7 @@ from dashboard.desk import Desk
 from dashboard.place import Place
 from dashboard.text import plain
 from engine.errors import InputError
-from engine.review import regions
-from engine.review.drafts import Drafts
-from engine.store.notes import PLAUSIBILITY, TAGS, VERDICTS, Topic
+from engine.review import Drafts, Sketch, Topic
 
 
 def receive(state: Mapping[str, Any] | None) -> bool:
@@ -50,29 +48,19 @@ def _act_on(message: Mapping[str, Any], desk: Desk, here: Place) -> None:
         desk.reviewer = " ".join(message["name"].split())
     elif message["kind"] == "stroke":
         settings = here.settings_of(message["source"], message["case"])
-        settings["mask"] = regions.with_step(settings.get("mask", ""), message["shape"])
+        settings["mask"] = Sketch(settings.get("mask", "")).with_step(message["shape"]).text
     else:
         _edit_note(message, desk.drafts_on(message["private"]), desk.reviewer)
 
 
 def _edit_note(message: Mapping[str, Any], drafts: Drafts, reviewer: str) -> None:
     kind, topic = message["kind"], Topic(*message["topic"])
-    drafts.edit(topic, **_checked(message.get("answers", {})))
+    drafts.answer(topic, message.get("answers", {}))
     if kind == "region":
-        region = regions.decode_region(drafts.note(reviewer, topic).region)
-        added = regions.rasterise([message["shape"]], message["aspect"])
-        drafts.edit(topic, region=regions.encode_region(regions.on_frame(region) | added))
+        drafts.add_to_region(reviewer, topic, message["shape"], message["aspect"])
     elif kind == "save":
         drafts.save(reviewer, topic, message["case"])
     elif kind == "withdraw":
         drafts.withdraw(reviewer, topic)
     elif kind == "discard":
         drafts.discard(topic)
-
-
-def _checked(answers: Mapping[str, Any]) -> dict[str, Any]:
-    tags = tuple(tag for tag in answers.get("tags", ()) if tag in TAGS)
-    checked: dict[str, Any] = {"text": str(answers.get("text", "")), "tags": tags}
-    for name, offered in (("verdict", VERDICTS), ("plausibility", PLAUSIBILITY)):
-        checked[name] = answers[name] if answers.get(name) in offered else ""
-    return {name: value for name, value in checked.items() if name in answers}

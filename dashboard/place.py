@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 
-from engine.review.filters import Filters
+from engine.review import Filters
 
 FILTERS = tuple(field.name for field in fields(Filters))
 # These follow the visitor from page to page. Any other setting belongs to its page.

@@ -17,7 +17,7 @@ from dashboard import library
 from dashboard.guard import Guard, is_loopback
 from engine.errors import InputError
 from engine.progress import Track, silent
-from engine.review.uploads import MAX_UPLOAD_BYTES
+from engine.review import Uploads
 
 SHORTEST_TOKEN = 12
 _OPTIONS = {
@@ -32,7 +32,7 @@ _OPTIONS = {
     "runner.postScriptGC": False,  # a full collection after each run takes longer than the run
     "server.fileWatcherType": "none",
     "server.headless": True,
-    "server.maxUploadSize": MAX_UPLOAD_BYTES // 1_000_000,
+    "server.maxUploadSize": Uploads.max_file_bytes // 1_000_000,
     "theme.baseRadius": "6px",
     "theme.headingFontSizes": ["1.7rem", "1.35rem", "1.1rem"],
     "theme.headingFontWeights": [600, 600, 600],
@@ -68,9 +68,8 @@ def serve(
     library.start(not token, Path(data) if data else None, track)
 
     load_config_options(_OPTIONS | {"server.port": port, "server.address": host})
-    MultiPartParser.spool_max_size = (
-        2 * MAX_UPLOAD_BYTES
-    )  # or uploads pass through a temporary file
+    # Or uploads would pass through a temporary file.
+    MultiPartParser.spool_max_size = 2 * Uploads.max_file_bytes
     app = Guard(st.App(Path(__file__).with_name("app.py")), token)
     shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     address = f"http://{shown}:{port}/" + (f"?token={quote(token)}" if token else "")

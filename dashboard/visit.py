@@ -15,12 +15,9 @@ from dashboard.guard import BROWSER_COOKIE
 from dashboard.place import FILTERS
 from dashboard.text import plain
 from engine.errors import InputError
-from engine.evaluation.report import SELECTIONS
 from engine.model import Model
 from engine.progress import Item
-from engine.review import filters
-from engine.review.collection import Collection
-from engine.store.evaluations import read_evaluation, read_predictions
+from engine.review import PHANTOMS, UPLOADS, Collection, Filters, Lineup, select
 
 
 def begin() -> None:
@@ -36,7 +33,7 @@ def start_over() -> None:
         collection()
     except (InputError, OSError):
         default = library.current().default_source()
-        link.put(source=library.PHANTOMS if link.get("source") == default else default)
+        link.put(source=PHANTOMS if link.get("source") == default else default)
 
 
 def receipt() -> dict[str, Any]:
@@ -47,9 +44,7 @@ def receipt() -> dict[str, Any]:
 
 def desk() -> Desk:
     """A browser that refuses cookies has one for each session."""
-    return library.current().desks.of(
-        st.context.cookies.get(BROWSER_COOKIE) or receipt()["session"]
-    )
+    return library.desks().of(st.context.cookies.get(BROWSER_COOKIE) or receipt()["session"])
 
 
 def models() -> dict[str, Model]:
@@ -61,8 +56,12 @@ def model() -> Model:
     return known[link.get("model", next(iter(known)))]
 
 
+def lineup() -> Lineup:
+    return Lineup(models(), model())
+
+
 def collection() -> Collection:
-    if link.get("source") != library.UPLOADS:
+    if link.get("source") != UPLOADS:
         return library.current().collection(link.get("source"), track)
     if private := desk().uploads.collection:
         return private
@@ -89,45 +88,32 @@ def name_of(row: Any) -> str:
     return f"Case {row.digest[:6]}" if is_blind() else row.id
 
 
-def current_filters() -> filters.Filters:
+def current_filters() -> Filters:
     pairs = {key: link.numbers(key) for key in ("age", "confidence", "lasso")}
     for key, values in pairs.items():
         if values and (len(values) % 2 or (len(values) > 2) != (key == "lasso")):
             raise link.unknown(key)
-    offered = {
-        "ready": [name for name in filters.LISTS if name != "outside" or model().card.pooled_head],
-        "outcome": list(filters.OUTCOMES),
-        "review": list(filters.REVIEW_STATES),
-        "selection": list(SELECTIONS),
-    }
-    for key, names in offered.items():
+    for key, names in Filters.choices(model()).items():
         if link.get(key) not in ("", *names):
             link.drop(key)
     if link.get("evaluation") and evaluated(link.get("evaluation")).empty:
         link.drop("evaluation")
     given: dict[str, Any] = {key: link.get(key) for key in FILTERS} | pairs
-    chosen = filters.Filters(**given)
+    chosen = Filters(**given)
     if not is_blind():
         return chosen
     harmless = {key: given[key] for key in ("split", "site", "sex", "age")}
-    return replace(
-        filters.Filters(**harmless), review=chosen.review if chosen.review == "new" else ""
-    )
+    return replace(Filters(**harmless), review=chosen.review if chosen.review == "new" else "")
 
 
 def evaluated(name: str) -> pd.Series:
-    """The class that the model gave each case of one of its stored evaluations, by id."""
-    for folder in library.current().workspace.evaluations(model().stored):
-        measured = read_evaluation(folder) if folder.name == name else None
-        if measured and measured["model_key"] == model().key:
-            return read_predictions(folder).idxmax(axis="columns")
-    return pd.Series(dtype="str")
+    return library.current().evaluated(model(), name)
 
 
-def selection(chosen: filters.Filters | None = None) -> pd.Index:
+def selection(chosen: Filters | None = None) -> pd.Index:
     """The rows that some filters leave, by default those in the address."""
     images, chosen = collection(), chosen or current_filters()
-    rows = filters.select(
+    rows = select(
         images,
         chosen,
         model(),

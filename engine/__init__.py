@@ -22,14 +22,17 @@ _HOMES = {
     "load_model": "model",
     "load_plugin": "jobs.plugins",
     "masking_curve": "masking.curves",
+    "phantom": "data.phantoms",
     "precompute": "jobs.precompute",
     "predict_files": "jobs.predict",
+    "read_cases": "jobs.read_cases",
     "register_method": "explain.methods",
     "robustness": "studies.probes",
     "stream_responses": "studies.probes",
     "study_fidelity": "jobs.study_fidelity",
     "train": "training.run",
     "wrap": "importing.wrapping",
+    "write_report": "review.report",
 }
 __all__ = list(_HOMES)
 

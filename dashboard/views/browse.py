@@ -1,15 +1,20 @@
 import streamlit as st
 
-from dashboard import library, link, visit
+from dashboard import link, visit
 from dashboard.widgets import components, embedding_map, filter_bar, get_images
 from dashboard.widgets.tiles import tile
+from engine.review import PHANTOMS
 
 PAGE = 24
 
 collection, model = visit.collection(), visit.model()
-first_screen = link.get("source") == library.PHANTOMS
+first_screen = link.get("source") == PHANTOMS
 if first_screen:
     st.header("See why a skin-lesion classifier decided as it did")
+    st.write(
+        "LesionLens takes dermoscopic images: close-ups of one lesion, taken through a"
+        " dermatoscope. It gives no answer for an ordinary photo."
+    )
     get_images.draw()
     st.info("No dataset is open. The pictures below are generated phantoms, not real lesions.")
 

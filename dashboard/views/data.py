@@ -1,9 +1,9 @@
 import streamlit as st
 
 from dashboard import link, visit
-from dashboard.library import PHANTOMS, UPLOADS
 from dashboard.text import plain
 from dashboard.widgets import get_images
+from engine.review import PHANTOMS, UPLOADS
 
 get_images.draw()
 if visit.desk().uploads.collection:

@@ -1,10 +1,9 @@
 import streamlit as st
 
-from dashboard import library, link
+from dashboard import library, link, visit
 from dashboard.fidelity import checks, masking, overview
-from dashboard.fidelity.study import Shown
 from dashboard.text import plain
-from engine.store import studies
+from engine.results import FidelityStudy
 
 # View: its title, the test that it needs, and what draws it.
 VIEWS = {
@@ -19,7 +18,7 @@ VIEWS = {
 }
 WITH_OWN_CASES = ("planted-mark", "shortcuts")
 
-if folders := studies.listed("fidelity", library.current().workspace):
+if folders := FidelityStudy.listed(library.current()):
     with st.container(horizontal=True, vertical_alignment="center"):
         name = link.choice(
             "Study",
@@ -29,7 +28,7 @@ if folders := studies.listed("fidelity", library.current().workspace):
             label_visibility="collapsed",
             width=220,
         )
-        study = Shown(folders[name], studies.read(folders[name]))
+        study = FidelityStudy(folders[name], visit.models())
         done = ("", *study.results["tests"])
         titles = {view: title for view, (title, test, _) in VIEWS.items() if test in done}
         view = link.tabs("show", titles, resets=("score", "metric", "guide", "fill"))

@@ -3,7 +3,7 @@ import streamlit as st
 from dashboard import link, visit
 from dashboard.widgets import case as case_page
 from dashboard.widgets import masking_curves, masking_lab
-from engine.masking.fills import FILLS
+from engine.review import FILLS
 
 MODES = {
     "curve": "Curves for this case",

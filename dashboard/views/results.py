@@ -2,7 +2,7 @@ import streamlit as st
 
 from dashboard import link, visit
 from dashboard.widgets import ablations, measurements, model_cards
-from engine.evaluation import papers
+from engine.results import PUBLISHED
 
 VIEWS = {
     "measured": "Measured",
@@ -28,7 +28,7 @@ else:
     st.info("These figures are the papers' own, as published. LesionLens did not measure them.")
     for column, paper in zip(st.columns(2), ("ECT-BoFM", "MaLafFormer"), strict=True):
         with column:
-            for table in (table for table in papers.TABLES if table.paper == paper):
+            for table in (table for table in PUBLISHED if table.paper == paper):
                 st.subheader(f"{paper}: {table.title.lower().replace('isic', 'ISIC')}")
                 st.caption(f"Published, Table {table.number}. {table.protocol}")
                 name = f"{paper}-table-{table.number}-published"

@@ -6,14 +6,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard import link, readouts, visit
+from dashboard import link, visit
 from dashboard.text import plain
-from dashboard.viewer import panels
-from dashboard.viewer.panels import MapView
 from dashboard.widgets import components
-from engine.data.labels import clinical_name
+from engine.drawing import markup, viewer
+from engine.drawing.words import clinical_name
 from engine.errors import InputError
-from engine.review.collection import OpenCase
+from engine.model import Model
+from engine.review import MapView, OpenCase, readouts
 
 
 def begin(among: pd.Index) -> OpenCase | None:
@@ -35,25 +35,42 @@ def begin(among: pd.Index) -> OpenCase | None:
     try:
         case = collection.open(row.id)
     except InputError as error:
-        title.html(readouts.bare_title(visit.name_of(row)))
+        title.html(markup.title(visit.name_of(row)))
         # The reason names the file, and its name can give the diagnosis away.
         st.warning("This image cannot be read." if visit.is_blind() else plain(str(error)))
         return None
     revealed = not visit.is_blind() or _blind_answer(case)
+    if revealed and row.digest in visit.desk().shown_anyway:
+        case = case.anyway
     title.html(readouts.title(case, visit.name_of(row), bool(revealed)))
     if not revealed:
         _ask_blind(case)
-    elif case.out_of_scope(model):
-        st.html(readouts.answers(case, [model]))
+    elif case.refusal(model):
+        refuse(case, model)
     else:
+        if case.shown_anyway:
+            _offer_to_hide(case, model)
         if isinstance(revealed, str):
             st.text(f"Your blind diagnosis: {clinical_name(revealed)}")
         return case
-    components.viewer(panels.scene(case, [panels.PHOTO]))
-    # Other weights may have had this image in scope.
+    components.viewer(case.scene([viewer.PHOTO]))
+    # Someone may have chosen to see it anyway.
     if revealed and (notes := collection.notes.latest(row.digest)):
         st.html(readouts.notes(notes, visit.models()))
     return None
+
+
+def refuse(case: OpenCase, model: Model) -> None:
+    """The choice is the visitor's own, so it is kept at their desk and stays out of links."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.warning(plain(case.refusal(model)))
+        st.button("Show anyway", on_click=visit.desk().shown_anyway.add, args=(case.row.digest,))
+
+
+def _offer_to_hide(case: OpenCase, model: Model) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.warning(plain(case.flag(model) or case.watermark))
+        st.button("Hide again", on_click=visit.desk().shown_anyway.discard, args=(case.row.digest,))
 
 
 def finish(views: Sequence[MapView]) -> None:

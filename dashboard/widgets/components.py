@@ -7,9 +7,10 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard import link, readouts, visit
-from dashboard.viewer import panels
-from engine.store import notes
+from dashboard import link, visit
+from engine.drawing import markup
+from engine.drawing.viewer import CSS, JS
+from engine.review import Drafts
 
 _HERE = Path(__file__).parent
 # A component is a single inline module, so what it shares with others is put in front of it.
@@ -23,10 +24,10 @@ def _component(name: str) -> Callable[..., Any]:
 
     shared = "".join(read(f"{script}.js") for script in _SHARED_SCRIPTS.get(name, ()))
     if name == "viewer":
-        return st.components.v2.component(name, css=panels.CSS, js=shared + panels.JS)
+        return st.components.v2.component(name, css=CSS, js=shared + JS)
     html = None
     if (_HERE / f"{name}.html").exists():
-        html = readouts.TEMPLATES.get_template(f"widgets/{name}.html").render(notes=notes)
+        html = markup.template(_HERE / f"{name}.html").render(form=Drafts)
     js = shared + read(f"{name}.js")
     return st.components.v2.component(name, html=html, css=read(f"{name}.css"), js=js)
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import streamlit as st
 
-from dashboard import charts, link, visit
+from dashboard import link, visit
+from engine.drawing import charts
 
 LASSO_POINTS = 40
 

@@ -10,9 +10,7 @@ from dashboard import library, link, visit
 from dashboard.desk import KEPT_HOURS
 from dashboard.text import plain
 from engine.errors import InputError
-from engine.jobs import download
-
-_SAMPLE = "isic2018-validation"
+from engine.review import UPLOADS
 
 
 def draw() -> None:
@@ -23,14 +21,14 @@ def draw() -> None:
 
 
 def _upload() -> None:
-    st.markdown("**Try your own photographs**")
+    st.markdown("**Try your own dermoscopic photos**")
     st.caption(
         "Only this browser can open them. They lose their metadata and are not written to disk."
     )
     # A new key empties the widget.
     batch = st.session_state.setdefault("upload-batch", 0)
     files = st.file_uploader(
-        "Photographs",
+        "Photos",
         accept_multiple_files=True,
         key=f"upload-{batch}",
         label_visibility="collapsed",
@@ -47,7 +45,7 @@ def _upload() -> None:
     if files:
         st.session_state.update({"upload-batch": batch + 1, "refused-uploads": problems})
         if added:
-            link.go("compare", **link.NO_FILTERS | {"source": library.UPLOADS, "case": added[0]})
+            link.go("compare", **link.NO_FILTERS | {"source": UPLOADS, "case": added[0]})
         st.rerun()
 
 
@@ -70,7 +68,7 @@ def own_uploads() -> None:
 
     def forget() -> None:
         desk.forget_uploads()
-        if link.get("source") == library.UPLOADS:
+        if link.get("source") == UPLOADS:
             link.put(source="", **link.NO_FILTERS)
 
     with st.container(horizontal=True):
@@ -84,7 +82,7 @@ def _open_folder() -> None:
     if not library.current().local:
         st.caption("Whoever runs this server chooses it, with `lesionlens serve --data PATH`.")
         return
-    st.caption("An ISIC or HAM10000 download, zipped or not, or any folder of photographs.")
+    st.caption("An ISIC or HAM10000 download, zipped or not, or any folder of photos.")
     with st.form("open", border=False):
         path = st.text_input("Folder or zip", placeholder="Path", label_visibility="collapsed")
         if st.form_submit_button("Open") and path.strip():
@@ -93,14 +91,14 @@ def _open_folder() -> None:
 
 def _download() -> None:
     st.markdown("**Get real images**")
-    if not library.current().local:
-        st.caption(f"Run `lesionlens data download {_SAMPLE}` on the server.")
+    shared = library.current()
+    if not shared.local:
+        st.caption(f"Run `lesionlens data download {shared.sample}` on the server.")
         return
-    st.caption(plain(f"ISIC 2018's 193 validation images. {download.LICENCE}"))
-    if st.button(f"Accept and download {download.DOWNLOADS[_SAMPLE].size}"):
-        folder = library.current().workspace.download_folder(_SAMPLE)
+    st.caption(plain(f"ISIC 2018's 193 validation images. {shared.sample_licence}"))
+    if st.button(f"Accept and download {shared.sample_size}"):
         try:
-            download.download(_SAMPLE, folder, track=visit.track)
+            folder = shared.download_sample(visit.track)
         except InputError as error:
             st.error(plain(str(error)))
         else:

@@ -1,21 +1,18 @@
 """Masking curves, drawn as they are computed."""
 
 import time
-from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
 
-from dashboard import charts, link, readouts, visit
-from dashboard.text import percent, plain
-from dashboard.viewer import panels
+from dashboard import link, visit
+from dashboard.text import plain
+from dashboard.widgets import case as case_page
 from dashboard.widgets import components
-from engine.data.labels import clinical_name
-from engine.errors import InputError
-from engine.masking.curves import Curve, Protocol, mean_curve
-from engine.masking.fills import fill_frame, masked_photo
+from engine.drawing import charts
+from engine.drawing.words import clinical_name, percent
 from engine.model import Model
-from engine.review.collection import OpenCase
+from engine.review import Curve, MapView, OpenCase, Protocol, SetCurves, readouts
 
 READING = (
     "A guide that points at what matters makes its curve {} sooner than the random one. Overlapping"
@@ -33,21 +30,15 @@ def controls(fill: str) -> tuple[Model, Protocol]:
 
 
 def _guides() -> list[str]:
-    models = visit.models()
-    return link.choices(
-        "Guides", "guides", panels.map_options(models), panels.default_guides(models)
-    )
-
-
-def _views(case: OpenCase, judge: Model, guides: list[str]) -> list[panels.MapView]:
-    return [panels.MapView.named(g, case, visit.models(), case.predicted(judge)) for g in guides]
+    lineup = visit.lineup()
+    return link.choices("Guides", "guides", lineup.options(), lineup.default_guides())
 
 
 def one_case(case: OpenCase, judge: Model, protocol: Protocol) -> None:
-    if case.out_of_scope(judge):
-        st.html(readouts.answers(case, [judge]))
+    if case.refusal(judge):
+        case_page.refuse(case, judge)
         return
-    views = _views(case, judge, _guides())
+    views = visit.lineup().guides(_guides(), case, judge)
     for view in views:
         if view.withheld:
             st.warning(plain(f"{view.title}: {view.withheld}"))
@@ -61,7 +52,8 @@ def one_case(case: OpenCase, judge: Model, protocol: Protocol) -> None:
             known[view.model.key, view.method.name] = view.curve(judge, protocol)
         curves[view.title] = known[view.model.key, view.method.name]
         if new or view is views[-1]:
-            slot.plotly_chart(charts.masking(curves, measure, protocol.keep), config=charts.CONFIG)
+            drawn = charts.masking(curves, measure, protocol.keep, case.flag(judge))
+            slot.plotly_chart(drawn, config=charts.CONFIG)
     chart.caption(READING.format("rise" if protocol.keep else "fall"))
     if views:
         with picture:
@@ -73,7 +65,7 @@ def _masked_picture(
     case: OpenCase,
     judge: Model,
     protocol: Protocol,
-    views: list[panels.MapView],
+    views: list[MapView],
     curves: dict[str, Curve],
 ) -> None:
     titles = {str(i): view.title for i, view in enumerate(views)}
@@ -81,25 +73,27 @@ def _masked_picture(
         title = titles[link.choice("Shown guide", "shown", titles)]
         curve = curves[title]
         count = link.count("Patches", "patches", len(curve.windows), 10)
-    filler = fill_frame(case.subject(judge).frame, protocol.fill, judge.card.preprocessing)
-    photo = masked_photo(case.preview, protocol.mask(curve.windows[:count]), filler)
+    photo = case.masked_picture(judge, protocol.mask(curve.windows[:count]), protocol.fill)
     chance = percent(curve.probability[count])
     panel = {
         "title": f"{title}: {count} patches {'kept' if protocol.keep else 'removed'}",
         "about": f"{curve.area[count]:.0%} of the frame; probability {chance}",
     }
-    components.viewer(panels.scene(case, [panel], photo=panels.picture(photo)))
+    components.viewer(case.scene([panel], photo))
 
 
 def many_cases(rows: pd.Index, judge: Model, protocol: Protocol) -> None:
     collection, guides = visit.collection(), _guides()
     keys = [model.key for model in visit.models().values()]
-    # By image, so that another filter or dataset finds what it shares with this one.
-    known = visit.desk().set_curves.setdefault((judge.key, protocol, *guides, *keys), {})
-    cases = collection.cases.loc[rows, ["id", "digest"]]
-    done = {name: known[digest] for name, digest in cases.to_numpy() if digest in known}
+    fresh = SetCurves(guides, judge, protocol)
+    curves = visit.desk().set_curves.setdefault((judge.key, protocol, *guides, *keys), fresh)
+    ids, digests = (collection.cases.loc[rows, column].tolist() for column in ("id", "digest"))
+
+    def done() -> int:
+        return sum(digest in curves for digest in digests)
+
     with st.container(horizontal=True, vertical_alignment="center"):
-        label = "Continue" if 0 < len(done) < len(rows) else f"Run on {len(rows):,} cases"
+        label = "Continue" if 0 < done() < len(rows) else f"Run on {len(rows):,} cases"
         running = st.button(label, type="primary", key="run", disabled=not (guides and len(rows)))
         # Any click reruns the page, which stops the loop below.
         st.button("Cancel", disabled=not running)
@@ -107,28 +101,19 @@ def many_cases(rows: pd.Index, judge: Model, protocol: Protocol) -> None:
     slot, drawn = st.empty(), 0.0
 
     def show() -> None:
-        kept = [curves for curves in done.values() if curves]
-        left_out = f"; {len(done) - len(kept)} left out as unreadable or out of scope"
-        status.caption(f"{len(done):,} of {len(rows):,} cases{left_out * (len(kept) < len(done))}")
-        if kept:
-            means = {title: mean_curve([curves[title] for curves in kept]) for title in kept[0]}
-            shares = {title: replace(c, probability=c.unchanged) for title, c in means.items()}
+        count, shares = done(), curves.unchanged(digests)
+        said = f"{count:,} of {len(rows):,} cases"
+        if left_out := count - len(curves.kept(digests)):
+            said += f"; {left_out} left out as unreadable or out of scope"
+        status.caption(said)
+        if shares:
             measure = f"Cases where {judge.title} keeps its prediction"
             chart = charts.masking(shares, measure, protocol.keep)
             slot.plotly_chart(chart, config=charts.CONFIG, key=f"set-{time.monotonic_ns()}")
 
-    for case_id, digest in cases.to_numpy() if running else ():
-        if case_id not in done:
-            try:
-                case = collection.open(case_id)
-                views = _views(case, judge, guides)
-                usable = not case.out_of_scope(judge) and not any(view.withheld for view in views)
-                done[case_id] = {
-                    view.title: view.curve(judge, protocol) for view in views if usable
-                }
-            except InputError:
-                done[case_id] = {}
-            known[digest] = done[case_id]
+    for case_id, digest in zip(ids, digests, strict=True) if running else ():
+        if digest not in curves:
+            curves.add(collection, case_id, visit.lineup())
             if time.monotonic() - drawn > 1:
                 show()
                 drawn = time.monotonic()

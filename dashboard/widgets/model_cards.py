@@ -3,18 +3,17 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard import charts, library, readouts, visit
+from dashboard import library, visit
 from dashboard.text import plain
-from engine.store.runs import read_history
+from engine.drawing import charts
+from engine.review import readouts
 
 
 def draw() -> None:
-    models = visit.models()
-    for name, folder in library.current().workspace.runs().items():
-        if name not in models and folder.exists():
-            st.subheader(plain(f"{name} (unfinished)"))
-            _curves(read_history(folder), name)
-    for name, model in models.items():
+    for name, epochs in library.current().unfinished_runs().items():
+        st.subheader(plain(f"{name} (unfinished)"))
+        _curves(epochs, name)
+    for name, model in visit.models().items():
         st.subheader(plain(model.title))
         st.html(readouts.model_card(model))
         _curves(pd.DataFrame(model.card.training.get("history", [])), name)

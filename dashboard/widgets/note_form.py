@@ -4,20 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
-from dashboard import link, readouts, visit
-from dashboard.library import UPLOADS
+from dashboard import link, visit
 from dashboard.text import plain
-from dashboard.viewer.panels import MapView
 from dashboard.widgets import components
 from engine.errors import InputError
-from engine.masking.windows import Mask
-from engine.review import regions
-from engine.review.collection import OpenCase
-from engine.review.drafts import Drafts
-from engine.store.notes import Note, Topic
+from engine.review import UPLOADS, Drafts, MapView, OpenCase, Topic, readouts
 
 
 def pin(case: OpenCase) -> None:
@@ -71,12 +66,12 @@ class NoteForm:
         return visit.desk().drafts_on(self.private)
 
     @property
-    def note(self) -> Note:
-        return self.drafts.note(visit.reviewer(), self.topic)
+    def has_region(self) -> bool:
+        return bool(self.drafts.note(visit.reviewer(), self.topic).region)
 
     @property
-    def region(self) -> Mask:
-        return regions.decode_region(self.note.region)
+    def region(self) -> np.ndarray:
+        return self.drafts.region(visit.reviewer(), self.topic)
 
     @property
     def about(self) -> dict[str, Any]:
@@ -98,14 +93,14 @@ class NoteForm:
             (view.title, found.inside, found.auc, "yes" if found.peak_inside else "no")
             for view in views
             if not view.withheld and not view.pending
-            for found in [regions.agreement(view.heatmap(), region)]
+            for found in [view.agreement(region)]
         ]
         table = pd.DataFrame(rows, columns=["Map", "Share inside", "Pixel AUC", "Peak inside"])
         scores.dataframe(table.round(2), hide_index=True)
         scores.caption(f"Chance would give a share of {region.mean():.2f} and an AUC of 0.5.")
 
     def _region_tools(self) -> None:
-        # Not `self`, or the callbacks would keep the photograph in memory.
+        # Not `self`, or the callbacks would keep the photo in memory.
         drafts, topic, aspect = self.drafts, self.topic, self.case.aspect
         key = f"mask-{'-'.join(topic)}"
 
@@ -115,16 +110,14 @@ class NoteForm:
         def imported() -> None:
             if file := st.session_state[key]:
                 try:
-                    mask = regions.read_region(file.getvalue(), file.name, aspect)
+                    drafts.import_region(topic, file.getvalue(), file.name, aspect)
                 except InputError as error:
                     st.toast(plain(str(error)), duration="long")
-                else:
-                    use(regions.encode_region(mask))
 
         st.file_uploader(
             "Or import a structure's mask, white on black", key=key, on_change=imported
         )
-        if self.note.region:
+        if self.has_region:
             st.button("Clear the region", on_click=use, args=(b"",))
         elif other := self.other_region():
             st.button("Use the region of my other note", on_click=use, args=(other,))
@@ -140,7 +133,7 @@ class NoteForm:
         titles = {name: readouts.topic_title(t, models) for name, t in self.topics.items()}
         with form:
             link.choice("About the map", "about", titles)
-            answers = self.note.answers
+            answers = drafts.note(reviewer, self.topic).answers
             del answers["region"]
             saved = "Saved with your uploads, not on disk." if self.private else "Saved."
             components.note(

@@ -1,32 +1,29 @@
-"""A case's strongest patches, patches like them, and its lesion's other photographs."""
+"""A case's strongest patches, patches like them, and its lesion's other photos."""
 
 import re
 
 import streamlit as st
 
 from dashboard import link, visit
-from dashboard.viewer.panels import MapView, picture
 from dashboard.widgets import components
 from dashboard.widgets.tiles import tile
-from engine.data.labels import clinical_name
-from engine.review import patches as search
-from engine.review.collection import OpenCase
+from engine.drawing.viewer import picture
+from engine.drawing.words import clinical_name
+from engine.review import MapView, OpenCase
 
 SHOWN, MATCHES = 4, 8
 _HINT = "Each is one of 625 windows whose mean is the score. Click one to find others like it."
 
 
 def patches(view: MapView) -> None:
-    case, model = view.case, view.model
     for column, sign, side in zip(st.columns(2), (1, -1), ("for", "against"), strict=True):
-        found = search.strongest(case.subject(model), view.target, SHOWN, sign)
         items = [
             {
                 "value": f"{window[0]}.{window[1]}",
-                "picture": picture(search.crop(case.photo, window, model.card.preprocessing)),
+                "picture": picture(crop),
                 "title": f"{value:+.1f} logits",
             }
-            for window, value in found.items()
+            for window, value, crop in view.strongest_patches(SHOWN, sign)
         ]
         with column:
             st.subheader(f"Strongest patches {side}")
@@ -39,13 +36,13 @@ def patches(view: MapView) -> None:
 
 def _similar(view: MapView) -> None:
     case, model, place = view.case, view.model, re.fullmatch(r"(\d+)\.(\d+)", link.get("patch"))
-    if not place or max(map(int, place.groups())) >= case.subject(model).prediction.cells.shape[-1]:
+    if not place or not view.has_window(window := (int(place[1]), int(place[2]))):
         raise link.unknown("patch")
-    collection, window = case.collection, (int(place[1]), int(place[2]))
+    collection = case.collection
     st.subheader("Similar patches in other lesions")
     searched_for = collection, case.row.id, model.key, window, collection.results.count(model.key)
     if st.session_state.get("similar", (None,))[0] != searched_for:
-        found = search.similar(case, model, window, MATCHES, visit.track)
+        found = view.similar_patches(window, MATCHES, visit.track)
         st.session_state["similar"] = searched_for, found
     matches, searched = st.session_state["similar"][1]
     items = [
@@ -59,8 +56,7 @@ def _similar(view: MapView) -> None:
     ]
     _open(components.gallery(items, "similar-patches", tile=130))
     st.caption(f"From the {searched:,} other images that have been predicted so far.")
-    cases = collection.scored(model).cases
-    waiting = (~cases["known"] & ~cases["id"].isin(list(collection.unreadable))).sum()
+    waiting = len(collection.unpredicted(model))
     if waiting > 0 and st.button(f"Search the remaining {waiting:,} too"):
         collection.predict(model, collection.cases.index, visit.track)
         st.rerun()
@@ -70,7 +66,7 @@ def same_lesion(case: OpenCase) -> None:
     collection = case.collection
     others = collection.same_lesion(case.row).index.drop(case.row.Index)
     if len(others):
-        st.subheader("Other photographs of this lesion")
+        st.subheader("Other photos of this lesion")
         rows = collection.scored(visit.model()).cases.loc[others[:24]].itertuples()
         _open(components.gallery([tile(collection, row) for row in rows], "same-lesion"))
 

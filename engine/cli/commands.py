@@ -258,7 +258,7 @@ def report(
     model: ModelName = "ect-bofm",
 ) -> None:
     """Export cases with their heatmaps and notes as one HTML file that opens offline."""
-    from dashboard.report import write_report
+    from engine.review.report import write_report
 
     count = write_report(data, out, pinned=pinned, cases=case or (), model=model, track=track)
     print(f"Wrote {count:,} cases to {out}")

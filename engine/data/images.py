@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,9 +42,24 @@ def check_bytes(size: int, name: str) -> None:
 def decode(content: bytes, name: str) -> Pixels:
     """The format is read from the content, never from `name`, which is only for messages."""
     with _upright(content, name) as image:
-        if image.mode in _GREY_MODES:
-            raise InputError(f"{name} is greyscale; the models need a colour photograph.")
-        return colour.to_srgb(image)
+        return _in_colour(image, name)
+
+
+def from_pillow(image: Image.Image, name: str) -> Pixels:
+    """The pixels that `decode` gives for the image's file. `image` is left as it is."""
+    with _explained(name):
+        check_size(*image.size, name)
+        upright = ImageOps.exif_transpose(image)
+        file = getattr(image, "filename", "")
+        is_stored_avif = image.format == "AVIF" and file and Path(file).is_file()
+        _add_profile(upright, Path(file).read_bytes() if is_stored_avif else b"", name)
+        return _in_colour(upright, name)
+
+
+def _in_colour(image: Image.Image, name: str) -> Pixels:
+    if image.mode in _GREY_MODES:
+        raise InputError(f"{name} is greyscale; the models need a colour photograph.")
+    return colour.to_srgb(image)
 
 
 def decode_mask(content: bytes, name: str) -> NDArray[np.bool_]:
@@ -57,11 +73,18 @@ def decode_mask(content: bytes, name: str) -> NDArray[np.bool_]:
 @contextmanager
 def _upright(content: bytes, name: str) -> Iterator[Image.Image]:
     check_bytes(len(content), name)
-    try:
+    with _explained(name, content):
         image = _open(content, name)
         check_size(*image.size, name)
         ImageOps.exif_transpose(image, in_place=True)
         yield image
+
+
+@contextmanager
+def _explained(name: str, content: bytes = b"") -> Iterator[None]:
+    """Turns a decoder's exception into a plain message."""
+    try:
+        yield
     except InputError:
         raise
     except Image.UnidentifiedImageError as error:
@@ -95,22 +118,28 @@ def _open(content: bytes, name: str) -> Image.Image:
 
 def _open_heif(content: bytes, name: str) -> Image.Image:
     brands = content[8 : int.from_bytes(content[:4])]
-    if b"avif" in brands or b"avis" in brands:
+    is_avif = b"avif" in brands or b"avis" in brands
+    if is_avif:
         image = Image.open(io.BytesIO(content), formats=["AVIF"])
-        # Pillow does not pass on this box, which lies among the first.
-        box = re.search(rb"colrnclx\0(.)\0(.)", content[:4096], re.DOTALL)
-        primaries, transfer = map(ord, box.groups()) if box else (0, 0)
     else:
         from pillow_heif import HeifImageFile
 
         image = HeifImageFile(io.BytesIO(content))
-        nclx = image.info.get("nclx_profile", {})
-        primaries, transfer = nclx.get("color_primaries", 0), nclx.get("transfer_characteristics")
+    _add_profile(image, content if is_avif else b"", name)
+    return image
+
+
+def _add_profile(image: Image.Image, avif: bytes, name: str) -> None:
+    """HEIC and AVIF may give their colour space as numbers. `avif` is the file, if it is one."""
+    nclx = image.info.get("nclx_profile", {})
+    primaries, transfer = nclx.get("color_primaries", 0), nclx.get("transfer_characteristics")
+    # Pillow does not pass on this box, which lies among the first.
+    if box := re.search(rb"colrnclx\0(.)\0(.)", avif[:4096], re.DOTALL):
+        primaries, transfer = map(ord, box.groups())
     if not image.info.get("icc_profile"):
         if transfer in colour.HDR_TRANSFERS:
             raise InputError(f"{name} is an HDR photograph; export it in standard range.")
         image.info["icc_profile"] = colour.profile_for(primaries)
-    return image
 
 
 def _open_dicom(content: bytes, name: str) -> Image.Image:

@@ -20,6 +20,11 @@ def cell_map(card: Card, cells: Floats, target: Target, shape: tuple[int, ...]) 
     return place(card, weigh(cells, target, relative=card.network.is_local).sum(0), shape)
 
 
+def lies_off_centre(card: Card) -> bool:
+    """Padded strides centre a cell on the first pixel of its square, not on the middle one."""
+    return card.network.backbone.startswith("resnet")
+
+
 def place(card: Card, values: Floats, shape: tuple[int, ...], on_grid: bool = False) -> Heatmap:
     """Values over a model's input, on a frame of this shape.
 

@@ -15,7 +15,7 @@ from engine.explain import (
     occlusion,
     smoothgrad,
 )
-from engine.explain.cells import place
+from engine.explain.cells import lies_off_centre, place
 from engine.explain.heatmap import Floats, Heatmap, Target, compress, expand
 from engine.explain.method import Method
 from engine.explain.subject import Subject
@@ -57,6 +57,18 @@ def get_method(name: str, card: Card) -> Method:
         fitting = ", ".join(other.name for other in methods_for(card))
         raise InputError(f"{cause}. This model takes {fitting}.")
     return method
+
+
+def reading(method: Method, card: Card) -> str:
+    """How to read this model's map."""
+    said = [method.reading]
+    if method.name == "gradcam" and card.pooled_head:
+        said.append(
+            "Here Grad-CAM is CAM's positive part rescaled, so the two do not confirm each other."
+        )
+    if method in (*cam.METHODS, *gradcam.METHODS) and lies_off_centre(card):
+        said.append("Enlarged as published, it lies up to half a cell too low and too far right.")
+    return " ".join(said)
 
 
 def heatmap(subject: Subject, method: Method, target: Target, coarse: bool = False) -> Heatmap:

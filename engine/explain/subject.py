@@ -22,6 +22,7 @@ class Explainable(Protocol):
     """All that a method may ask of a model."""
 
     name: str
+    title: str
     card: Card
 
     @property
@@ -37,7 +38,7 @@ class Subject:
     def __init__(
         self, model: Explainable, frame: Pixels, digest: str = "", results: "Results | None" = None
     ) -> None:
-        """`frame` is the reduced photograph. With `results`, work is stored under `digest`."""
+        """`frame` is the reduced photo. With `results`, work is stored under `digest`."""
         self.model, self.frame, self.digest, self.results = model, frame, digest, results
 
     @cached_property

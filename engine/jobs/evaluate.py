@@ -1,10 +1,10 @@
 """Measuring a model on a dataset."""
 
 from pathlib import Path
-from typing import Any
 
 from engine.evaluation import report
 from engine.evaluation.predictions import predict_missing, scored
+from engine.evaluation.summary import Evaluation
 from engine.model import Model, load_model
 from engine.progress import Track, silent
 from engine.store import evaluations, outputs
@@ -19,7 +19,7 @@ def evaluate(
     cases: str | None = None,
     out: Path | str | None = None,
     track: Track = silent,
-) -> dict[str, Any]:
+) -> Evaluation:
     """Return the metrics, and store them with the predictions in `out` or in the workspace.
 
     `cases` is one of `report.SELECTIONS`. By default it is the dataset's test split if it has
@@ -47,4 +47,4 @@ def evaluate(
         kept = everything.only(report.measured_cases(everything.cases, selection))
         table = submission(kept.cases["id"], kept.probabilities, kept.classes)
         evaluations.save_evaluation(folder, measured, table)
-    return measured | {"folder": folder}
+    return Evaluation(measured | {"folder": folder}, model.title)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine.data import overlays
+from engine.drawing.words import scope_flag
 from engine.errors import InputError
 from engine.explain import colours, methods
 from engine.files import replacing, write_bytes
@@ -21,7 +22,7 @@ LONGEST_OVERLAY = 2048
 @dataclass(frozen=True)
 class Explanations:
     written: dict[str, Path] = field(default_factory=dict)  # image id: its .npz
-    remarks: dict[str, str] = field(default_factory=dict)  # out of scope, or nothing to draw
+    remarks: dict[str, str] = field(default_factory=dict)  # out of scope, unfamiliar, nothing drawn
     failed: dict[str, str] = field(default_factory=dict)  # image id: the cause
 
 
@@ -48,8 +49,8 @@ def explain_files(
     for name, photo in track(decoded(found, result.failed), len(found), "Explaining"):
         subject = model.subject(photo)
         try:
-            aim = model.target(subject, target, versus)
-            heatmap = methods.heatmap(subject, chosen, aim)
+            wanted = model.target(subject, target, versus)
+            heatmap = methods.heatmap(subject, chosen, wanted)
         except InputError as error:
             result.failed[name] = f"{name}: {error}"
             continue
@@ -62,8 +63,8 @@ def explain_files(
             "unit": chosen.unit,
             "model": model.name,
             "classes": card.classes,
-            "target": card.classes[aim.index],
-            "versus": "" if aim.versus is None else card.classes[aim.versus],
+            "target": card.classes[wanted.index],
+            "versus": "" if wanted.versus is None else card.classes[wanted.versus],
             "logits": prediction.logits,
             "probabilities": subject.probabilities,
             "out_of_scope": prediction.out_of_scope,
@@ -79,10 +80,9 @@ def explain_files(
                 np.savez(stream, **arrays)
             write_bytes(picture_path, overlays.encode(picture))
         result.written[name] = map_path
-        if prediction.out_of_scope:
-            result.remarks[name] = f"Out of scope: {prediction.out_of_scope}."
-        elif scale.blank:
-            result.remarks[name] = scale.blank
+        flag = scope_flag(prediction.out_of_scope, prediction.unfamiliar)
+        if remark := f"{flag} {scale.blank}".strip():
+            result.remarks[name] = remark
     if not result.written:
         raise InputError(next(iter(result.failed.values())))
     return result

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.drawing import notebook, words
 from engine.errors import InputError
 from engine.explain import methods
 from engine.explain.subject import Subject
@@ -24,13 +25,23 @@ class Protocol:
 
 
 @dataclass(frozen=True)
-class Curve:
+class Curve(notebook.Displayed):
     """Index k is the image with the first k windows chosen."""
 
     windows: list[Window]
     area: NDArray[np.float64]  # the share of the frame that those windows really cover
     probability: NDArray[np.float64]  # of the class that the judge gave the unedited image
     unchanged: NDArray[np.float64]  # 1 where that class is still the likeliest
+    guide: str = ""  # the title of the map that chose the windows
+    measure: str = ""  # whose probability it is, and of which class
+    keep: bool = False
+    flag: str = ""  # if the image is out of scope, or unfamiliar to the judge
+
+    def outputs(self) -> list[notebook.Output]:
+        from engine.drawing import charts
+
+        chart = charts.masking({self.guide: self}, self.measure, self.keep, self.flag)
+        return [notebook.chart(chart)]
 
 
 def masking_curve(judge: Subject, guide: Subject, method: str, protocol: Protocol) -> Curve:
@@ -54,6 +65,10 @@ def masking_curve(judge: Subject, guide: Subject, method: str, protocol: Protoco
         np.array([(mask ^ protocol.keep).mean() for mask in masks]),
         card.calibration.probabilities(logits)[:, followed],
         (logits.argmax(1) == followed).astype(float),
+        guide=words.map_title(guide.model.title, chosen),
+        measure=f"{judge.model.title}: {words.clinical_name(card.classes[followed])}",
+        keep=protocol.keep,
+        flag=words.scope_flag(judge.prediction.out_of_scope, judge.prediction.unfamiliar),
     )
 
 

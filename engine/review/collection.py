@@ -1,7 +1,8 @@
 """A dataset under review, with its results and notes. One is shared by all who look at it."""
 
 import threading
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,15 +11,18 @@ import pandas as pd
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from engine.data import images
+from engine.data import images, labels
 from engine.data.dataset import Dataset
 from engine.data.phantoms import SYNTHETIC
 from engine.data.preprocessing import Pixels
+from engine.drawing import viewer, words
 from engine.errors import InputError
 from engine.evaluation import predictions
 from engine.evaluation.predictions import Scored
 from engine.explain.colours import fit_within
 from engine.explain.subject import Subject
+from engine.masking.fills import fill_frame, masked_photo
+from engine.masking.windows import Mask
 from engine.model import Model
 from engine.progress import Track, silent
 from engine.store.notes import Notes
@@ -31,11 +35,25 @@ THUMBNAIL_SIDE = 256
 
 @dataclass(eq=False)
 class OpenCase:
+    """A case with its photo. It is shared, so it holds nothing that one visitor has chosen."""
+
     row: Any
     photo: Pixels
     collection: "Collection"
+    shown_anyway: bool = False
     _subjects: dict[str, Subject] = field(default_factory=dict)
     _exposures: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def anyway(self) -> "OpenCase":
+        """A twin for visitors who ask to see a refused case. It is flagged wherever it shows."""
+        return replace(self, shown_anyway=True)
+
+    @property
+    def watermark(self) -> str:
+        if self.synthetic:
+            return words.SYNTHETIC
+        return words.NOT_DERMOSCOPY if self.shown_anyway else ""
 
     @property
     def synthetic(self) -> bool:
@@ -54,7 +72,7 @@ class OpenCase:
     def lesion_mask(self) -> NDArray[np.bool_] | None:
         try:
             return self.collection.dataset.lesion_mask(self.row)
-        except InputError as error:  # the photograph is still worth seeing
+        except InputError as error:  # the photo is still worth seeing
             self.collection.note_unreadable(f"{self.row.id}'s mask", error)
             return None
 
@@ -67,9 +85,44 @@ class OpenCase:
             self._subjects.setdefault(model.key, made)
         return self._subjects[model.key]
 
-    def out_of_scope(self, model: Model) -> str:
-        """Phantoms are let through: they are shown as synthetic instead."""
-        return "" if self.synthetic else self.subject(model).prediction.out_of_scope
+    def refusal(self, model: Model) -> str:
+        """Why nothing is shown, or "". Phantoms are let through, and marked as synthetic."""
+        if self.synthetic or self.shown_anyway:
+            return ""
+        reason = self.subject(model).prediction.out_of_scope
+        return words.refusal(reason) if reason else ""
+
+    def flag(self, model: Model) -> str:
+        """What must be said beside any result of this model, or ""."""
+        return "" if self.synthetic else model.answer(self.subject(model).prediction).flag
+
+    def scene(
+        self,
+        panels: Sequence[viewer.Panel],
+        photo: str = "",
+        regions: Sequence[Mask] = (),
+        **extras: Any,
+    ) -> viewer.Scene:
+        """For the viewer. `photo` is a picture to show in place of the case's own."""
+        lesion = self.lesion_mask
+        return viewer.scene(
+            photo or self._picture,
+            self.aspect,
+            panels,
+            id=self.row.digest,
+            watermark=self.watermark,
+            outline=[] if lesion is None else viewer.outlines(lesion),
+            region=[path for region in regions for path in viewer.outlines(region)],
+            **extras,
+        )
+
+    @cached_property
+    def _picture(self) -> str:
+        return viewer.picture(self.photo)
+
+    def masked_picture(self, model: Model, mask: Mask, fill: str) -> str:
+        filler = fill_frame(self.subject(model).frame, fill, model.card.preprocessing)
+        return viewer.picture(masked_photo(self.preview, mask, filler))
 
     def exposure(self, model: Model) -> str:
         if model.key not in self._exposures:
@@ -106,8 +159,13 @@ class Collection:
     def values(self, column: str) -> list[str]:
         """The different values of a column, such as the sites that occur."""
         if column not in self._values:
-            self._values[column] = [value for value in self.cases[column].unique() if value]
+            self._values[column] = list(labels.ordered(self.cases[column].unique()))
         return self._values[column]
+
+    def diagnoses(self, also: Iterable[str] = ()) -> dict[str, str]:
+        """The clinical names of the recorded labels and of some others, by code."""
+        offered = labels.ordered([*self.values("label"), *also])
+        return {label: labels.clinical_name(label) for label in offered}
 
     def row(self, reference: str) -> Any:
         """By id or, where the id would give the diagnosis away, by content digest."""
@@ -138,7 +196,7 @@ class Collection:
         return jpeg
 
     def same_lesion(self, row: Any) -> pd.DataFrame:
-        """The photographs of a case's lesion, itself included."""
+        """The photos of a case's lesion, itself included."""
         column = "lesion" if row.lesion else "id"
         return self.cases[self.cases[column] == getattr(row, column)]
 
@@ -158,11 +216,15 @@ class Collection:
             self._scored[model.key] = count, predictions.scored(model, self.cases, self.results)
         return self._scored[model.key][1]
 
+    def unpredicted(self, model: Model) -> pd.DataFrame:
+        """The cases that have no stored prediction, and are not known to be unreadable."""
+        cases = self.scored(model).cases
+        return cases[~cases["known"] & ~cases["id"].isin(list(self.unreadable))]
+
     def predict(self, model: Model, among: pd.Index, track: Track = silent) -> bool:
         """Compute what is missing for some rows of `cases`. True if anything was."""
-        cases = self.scored(model).cases
-        missing = cases.loc[among.intersection(cases.index[~cases["known"]])]
-        missing = missing[~missing["id"].isin(list(self.unreadable))]
+        waiting = self.unpredicted(model)
+        missing = waiting.loc[among.intersection(waiting.index)]
         if len(missing):
             found = predictions.predict_missing(model, self.dataset, missing, self.results, track)
             self.unreadable = self.unreadable | found

@@ -1,9 +1,12 @@
 """Notes that are being written."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from engine.store.notes import Note, Notes, Topic
+from engine.masking.windows import Mask
+from engine.review import regions
+from engine.store.notes import MAX_TEXT, PLAUSIBILITY, TAGS, VERDICTS, Note, Notes, Topic
 
 
 class Drafts:
@@ -12,12 +15,32 @@ class Drafts:
     So it outlasts a change of name, and saving it never touches a field that was left alone.
     """
 
+    verdicts, plausibility, tags, max_text = VERDICTS, PLAUSIBILITY, TAGS, MAX_TEXT
+
     def __init__(self, notes: Notes) -> None:
         self.notes = notes
         self._edits: dict[Topic, dict[str, Any]] = {}
 
     def edit(self, topic: Topic, **fields: Any) -> None:
         self._edits[topic] = self._edits.get(topic, {}) | fields
+
+    def answer(self, topic: Topic, answers: Mapping[str, Any]) -> None:
+        """Edit what a browser has sent, dropping any answer that was not on offer."""
+        tags = tuple(tag for tag in answers.get("tags", ()) if tag in TAGS)
+        checked: dict[str, Any] = {"text": str(answers.get("text", "")), "tags": tags}
+        for name, offered in (("verdict", VERDICTS), ("plausibility", PLAUSIBILITY)):
+            checked[name] = answers[name] if answers.get(name) in offered else ""
+        self.edit(topic, **{name: value for name, value in checked.items() if name in answers})
+
+    def region(self, reviewer: str, topic: Topic) -> Mask:
+        return regions.decode_region(self.note(reviewer, topic).region)
+
+    def add_to_region(self, reviewer: str, topic: Topic, shape: str, aspect: float) -> None:
+        before = regions.on_frame(self.region(reviewer, topic))
+        self.edit(topic, region=regions.encode_region(before | regions.rasterise([shape], aspect)))
+
+    def import_region(self, topic: Topic, content: bytes, name: str, aspect: float) -> None:
+        self.edit(topic, region=regions.encode_region(regions.read_region(content, name, aspect)))
 
     def note(self, reviewer: str, topic: Topic) -> Note:
         """What saving would store."""

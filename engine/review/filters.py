@@ -15,14 +15,23 @@ from engine.review.regions import outside_shares
 from engine.store.notes import Notes
 
 CONFIDENT = 0.8
-LISTS = {
-    "missed": "Missed melanomas",
-    "mistakes": "Confident mistakes",
-    "disagree": "Models disagree",
-    "outside": "Evidence outside the lesion",
+_CHOICES = {
+    "ready": {
+        "missed": "Missed melanomas",
+        "mistakes": "Confident mistakes",
+        "disagree": "Models disagree",
+        "outside": "Evidence outside the lesion",
+    },
+    "outcome": {"right": "Right", "wrong": "Wrong", "out": "Out of scope"},
+    "review": {"new": "Not reviewed", "reviewed": "Reviewed", "disagree": "A reviewer disagrees"},
+    "selection": {
+        "test": "The test split",
+        "unseen": "Lesions that the model never met",
+        "validation": "The model's validation lesions",
+        "held-out": "Images that it never met",
+        "all": "All, even those trained on",
+    },
 }
-OUTCOMES = {"right": "Right", "wrong": "Wrong", "out": "Out of scope"}
-REVIEW_STATES = {"new": "Not reviewed", "reviewed": "Reviewed", "disagree": "A reviewer disagrees"}
 
 
 @dataclass(frozen=True)
@@ -42,8 +51,16 @@ class Filters:
     predicted: str = ""
     outcome: str = ""
     confidence: tuple[float, ...] = ()
-    ready: str = ""  # one of LISTS
+    ready: str = ""  # a ready-made list
     lasso: tuple[float, ...] = ()  # x, y, x, y, ... on the map of embeddings
+
+    @staticmethod
+    def choices(model: Model) -> dict[str, dict[str, str]]:
+        """For each field that has a fixed set of values, their titles."""
+        choices = {name: dict(titles) for name, titles in _CHOICES.items()}
+        if not model.maps_every_answer:
+            del choices["ready"]["outside"]
+        return choices
 
 
 def select(

@@ -20,7 +20,6 @@ from engine.progress import Track
 from engine.review.collection import Collection
 
 MAX_DRAWING = 30_000  # characters, so that a drawing fits in a link
-WIPE = "x"
 _SHAPE = re.compile(r"w\d{1,2}\.\d{1,2}|(?:b\d{1,3}|p)(?:\.\d{1,3}\.\d{1,3})+")
 _OUTSIDE = "outside-share"
 _CENTRES = pixel_centres(LOCAL_INPUT)
@@ -50,27 +49,6 @@ def rasterise(shapes: Sequence[str], aspect: float) -> Mask:
     return on_frame(canvas > 0) | mask_of(windows)
 
 
-def visible_shapes(drawing: str) -> list[str]:
-    """A drawing is steps joined by `_`, so that the last can be undone.
-
-    A step is shapes joined by `-`, and the shape WIPE hides all that came before it.
-    """
-    return [shape for shape in re.split("[_-]", drawing.rpartition(WIPE)[2]) if shape]
-
-
-def with_step(drawing: str, *shapes: str) -> str:
-    longer = f"{drawing}_{'-'.join(shapes)}".lstrip("_")
-    if len(longer) <= MAX_DRAWING:
-        return longer
-    if shapes[0] == WIPE:
-        return "-".join(shapes)
-    raise InputError("There is no room for more strokes. Undo some, or reset.")
-
-
-def without_last_step(drawing: str) -> str:
-    return drawing.rpartition("_")[0]
-
-
 def on_frame(mask: Mask) -> Mask:
     return sample_mask(mask, _CENTRES, _CENTRES)
 
@@ -90,12 +68,6 @@ def encode_region(mask: Mask) -> bytes:
 
 def decode_region(content: bytes) -> Mask:
     return images.decode_mask(content, "The region") if content else mask_of([])
-
-
-def outlines(mask: Mask) -> list[list[list[float]]]:
-    """Closed paths of (x, y), as shares of the width and height."""
-    found = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_KCOS)[0]
-    return [((path[:, 0] + 0.5) / mask.shape[::-1]).round(4).tolist() for path in found]
 
 
 @dataclass(frozen=True)

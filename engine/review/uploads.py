@@ -14,7 +14,6 @@ from engine.review.collection import Collection
 from engine.store.notes import Notes
 from engine.store.results import Results
 
-MAX_UPLOAD_BYTES = 100_000_000
 MAX_SESSION_BYTES = 500_000_000
 
 
@@ -27,6 +26,8 @@ class _InMemory(Dataset):
 
 
 class Uploads:
+    max_file_bytes = 100_000_000
+
     def __init__(self) -> None:
         self._contents: dict[str, bytes] = {}
         self._digests: dict[str, str] = {}

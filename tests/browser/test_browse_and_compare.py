@@ -139,7 +139,10 @@ def test_results(clinic, visit):
     assert all(
         text in me.text() for text in ("MaLafFormer", "Specificity", "Dermatofibroma", "ROC")
     )
-    overall = pd.read_csv(me.download(me.page.get_by_role("button", name="CSV").first))
+    me.sees("ECT-BoFM was trained on")
+    downloads = me.page.get_by_role("button", name="CSV")
+    headline, overall = (pd.read_csv(me.download(downloads.nth(n))) for n in (0, 1))
+    assert headline["Melanoma AUC"].between(0.5, 1).all() and "ISIC" in headline["Measured on"][0]
     assert overall["ECT-BoFM, low"].dtype == float and "ISIC 2018" in overall["Dataset"][0]
     me.click("As published")
     me.sees("Published, Table 5")

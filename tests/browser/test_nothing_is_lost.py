@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from engine.review.regions import visible_shapes
+from engine.review import Sketch
 from engine.store.notes import Notes
 
 QUICK = "panels=resnet50:cam,malafformer:gradcam&model=resnet50"
@@ -67,7 +67,7 @@ def test_strokes_on_a_slow_connection(clinic, visit):
     me.page.evaluate("window.lag = 400")
     me.dab([(0.1 + i / 12, 0.5) for i in range(10)])
     drawn = me.settle().settings["mask"]
-    assert len(set(visible_shapes(drawn))) == 10
+    assert len(set(Sketch(drawn).shapes)) == 10
     me.page.evaluate("window.lag = 0")
     me.click("Reset")
     me.click("Undo")

@@ -44,6 +44,11 @@ def test_the_first_screen_uploads_and_opening_a_dataset(tmp_path, visit, photo, 
         me.page.reload()
         me.sees("Out of scope")
         assert me.probabilities() == [] and me.pictures().count() == 1
+        me.click("Show anyway")
+        me.sees("This result means nothing")
+        assert len(me.probabilities()) == 7 and me.pictures().count() > 1
+        me.click("Hide again")
+        me.sees("needs a dermoscopic image")
         assert {path: path.stat().st_mtime_ns for path in files_in(tmp_path)} == stored
         visit(me.page.url).sees("only in the browser that made them")
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from engine.review.regions import visible_shapes
+from engine.review import Sketch
 from engine.store.notes import Notes
 
 PAGES = ("Browse", "Compare", "Masking", "Fidelity", "Results", "Notes", "Present", "Data")
@@ -262,9 +262,9 @@ class Walk:
         self.me.click("Mask by hand")
         if not self.me.page.get_by_role("button", name="Undo").count():
             return  # no case, or none that may be shown
-        before = visible_shapes(self.me.settings.get("mask", ""))
+        before = Sketch(self.me.settings.get("mask", "")).shapes
         self.me.dab([(self.random.random(), self.random.random()) for _ in range(3)])
-        after = visible_shapes(self.me.settle().settings["mask"])
+        after = Sketch(self.me.settle().settings["mask"]).shapes
         assert after[:-3] == before
 
     def bring_images(self):

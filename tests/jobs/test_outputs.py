@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import engine
-from dashboard import report
 from engine import InputError
+from engine.review import report
 from engine.store import evaluations, outputs, runs
 from engine.store.workspace import Workspace
 from tests.jobs.test_store import disk_full_beyond

@@ -5,10 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from dashboard import readouts
-from dashboard.viewer import panels
 from engine import InputError
-from engine.review import regions, summary
+from engine.review import Lineup, readouts, regions, summary
 from engine.review.collection import Collection
 from engine.review.drafts import Drafts
 from engine.store.notes import Note, Notes
@@ -86,5 +84,5 @@ def test_a_note_is_presented_with_the_map_that_it_is_about(dataset, ect):
     note = replace(MELANOMA, image=case.row.digest, model_key=ect.key, versus="DF")
     collection.notes.save(note)
     collection.notes.save(replace(note, model_key="earlier", method="cti"))
-    views = panels.brief_views(case, {ect.name: ect}, ect)
+    views = Lineup({ect.name: ect}, ect).brief_views(case)
     assert [view.topic for view in views[1:]] == [note.topic]

@@ -1,10 +1,10 @@
 import pytest
 
-from dashboard.library import PHANTOMS, SHARED, Library
 from dashboard.place import Place
 from engine import InputError
 from engine.data.images import encode
-from engine.review import regions
+from engine.review import Sketch
+from engine.review.library import PHANTOMS, SHARED, Library
 from engine.review.uploads import Uploads
 
 
@@ -38,11 +38,11 @@ def test_a_link_may_leave_its_case_to_be_filled_in():
 
 
 def test_replacing_a_drawing_can_be_undone():
-    replaced = regions.with_step("w1.1_b80.5.5", regions.WIPE, "w2.2", "w3.3")
-    assert regions.visible_shapes(replaced) == ["w2.2", "w3.3"]
-    assert regions.visible_shapes(regions.without_last_step(replaced)) == ["w1.1", "b80.5.5"]
+    replaced = Sketch("w1.1_b80.5.5").replaced_by([(2, 2), (3, 3)])
+    assert replaced.shapes == ["w2.2", "w3.3"]
+    assert replaced.undone().shapes == ["w1.1", "b80.5.5"]
     with pytest.raises(InputError, match="no room"):
-        regions.with_step("w1.1_" * 6000, "w2.2")
+        Sketch("w1.1_" * 6000).with_step("w2.2")
 
 
 def test_a_restart_finds_opened_datasets_but_never_serves_them_to_others(dataset, photo):

@@ -8,13 +8,13 @@ from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
 import engine
-from dashboard import charts, readouts
 from engine import InputError
 from engine.data.images import encode
+from engine.drawing import charts
 from engine.evaluation import report
 from engine.explain.heatmap import Heatmap, Target
 from engine.progress import silent
-from engine.review import patches, regions, summary
+from engine.review import patches, readouts, regions, summary
 from engine.review.collection import Collection
 from engine.review.filters import Filters, confusion_of, select
 from engine.review.uploads import Uploads

@@ -204,9 +204,7 @@ def findings(results: Results, found: Figures) -> Iterator[str]:
         listed = " and ".join(f"{margins[g][0]:z.3f} for {title_of(results, g)}" for g in compared)
         opening = "It"
         if RIVAL_CAM in compared:
-            aim = _verdict(minus["twice-cam"], "is met", "is missed", "is within noise")
-            aim = _verdict(margins[lead], aim, "is missed", "is missed")
-            opening = f"The aim of twice CAM's margin {aim}. The first"
+            opening = "The first"
         centre = _verdict(minus["centre"], "beats", "loses to", "is within noise of")
         yield (
             f"{verb} what a map ranks highest, {fills} and judged by {models[judge]['title']}, the"

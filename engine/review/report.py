@@ -1,25 +1,23 @@
 """Cases as one HTML file that needs nothing else, not even a connection."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
-from plotly.offline import get_plotlyjs
 
-from dashboard import charts, readouts
-from dashboard.viewer import panels
-from engine.data.images import decode_mask
-from engine.data.labels import clinical_name
+from engine.drawing import charts, markup, viewer, words
 from engine.errors import InputError
 from engine.files import write_bytes
 from engine.jobs.download import LICENCE
 from engine.masking.curves import Protocol
 from engine.model import Model
 from engine.progress import Track, silent
+from engine.review import readouts
 from engine.review.collection import Collection, OpenCase
-from engine.review.regions import outlines
+from engine.review.lineup import Lineup
+from engine.review.regions import decode_region
 from engine.store import outputs
 from engine.store.workspace import Workspace
 
@@ -51,7 +49,9 @@ def write_report(
         leading = Model(workspace.model(model))
         models = {n: Model(stored) for n, stored in workspace.models().items()}
         models[leading.name] = leading
-        write_bytes(Path(out), render(collection, ids, pinned or name, models, leading, track))
+        write_bytes(
+            Path(out), render(collection, ids, pinned or name, Lineup(models, leading), track)
+        )
     return len(ids)
 
 
@@ -62,58 +62,55 @@ def _is_report(path: Path) -> bool:
 
 
 def render(
-    collection: Collection,
-    ids: Sequence[str],
-    title: str,
-    models: Mapping[str, Model],
-    leading: Model,
-    track: Track = silent,
+    collection: Collection, ids: Sequence[str], title: str, lineup: Lineup, track: Track = silent
 ) -> bytes:
+    from plotly.offline import get_plotlyjs
+
     if len(ids) > MOST_CASES:
         raise InputError(f"A report holds at most {MOST_CASES} cases; this has {len(ids)}.")
     rows = [collection.row(case_id) for case_id in ids]
     work = track(rows, len(rows), "Writing the report")
-    sections = [_section(collection.open(row.id), models, leading) for row in work]
+    sections = [_section(collection.open(row.id), lineup) for row in work]
     credits = [f"{row.id}: {row.credit}, {row.licence}" for row in rows if row.credit]
     if any("ISIC_" in row.id and not row.credit for row in rows):
         credits.append(f"Images from the ISIC challenges. {LICENCE}")
-    page = readouts.TEMPLATES.get_template("report/report.html").render(
+    page = markup.template(Path(__file__).with_suffix(".html")).render(
         title=title,
         today=date.today().isoformat(),
         sections=sections,
-        cards={model.title: readouts.model_card(model) for model in models.values()},
+        cards={model.title: readouts.model_card(model) for model in lineup.models.values()},
         credits=credits,
         chart_config=charts.CONFIG,
         plotly=Markup(get_plotlyjs()),
-        viewer=Markup(panels.JS),
-        viewer_css=Markup(panels.CSS),
+        viewer=Markup(viewer.JS),
+        css=Markup(markup.CSS + viewer.CSS),
     )
     return page.encode()
 
 
-def _section(case: OpenCase, models: Mapping[str, Model], leading: Model) -> dict[str, Any]:
-    notes = case.collection.notes.latest(case.row.digest)
-    drawn = [decode_mask(note.region, "A region") for note in notes if note.region]
-    extras: dict[str, Any] = {
-        "photo": panels.picture(case.photo, LONGEST_SIDE),
-        "region": [path for region in drawn for path in outlines(region)],
-    }
-    shown, chart, answering = [panels.PHOTO], None, [leading]
-    if not case.out_of_scope(leading):
-        views, code = panels.brief_views(case, models, leading), case.predicted(leading)
-        shown += [view.panel(None if view.withheld else view.heatmap()) for view in views]
-        extras["windows"], answering = panels.windows(views[0]), list(models.values())
-        guides = [
-            panels.MapView.named(g, case, models, code) for g in panels.default_guides(models)
-        ]
-        curves = {g.title: g.curve(leading, Protocol()) for g in guides if not g.withheld}
-        measure = f"{leading.title}: {clinical_name(code)}"
-        figure = charts.masking(curves, measure, keep=False)
-        figure.update_layout(height=300, template="none", font_size=11, legend_y=1.15, margin_b=45)
-        chart = figure.to_plotly_json()
+def _section(case: OpenCase, lineup: Lineup) -> dict[str, Any]:
+    notes, leading = case.collection.notes.latest(case.row.digest), lineup.leading
+    panels, windows, chart, answering = [viewer.PHOTO], None, None, [leading]
+    if not case.refusal(leading):
+        views = lineup.brief_views(case)
+        panels += [view.panel(None if view.withheld else view.heatmap()) for view in views]
+        windows, chart = views[0].windows(), _chart(case, lineup)
+        answering = list(lineup.models.values())
+    photo = viewer.picture(case.photo, LONGEST_SIDE)
+    regions = [decode_region(note.region) for note in notes if note.region]
     return {
         "title": readouts.title(case, case.row.id),
         "answers": readouts.answers(case, answering),
-        "notes": readouts.notes(notes, models),
-        "data": {"scene": panels.scene(case, shown, **extras), "chart": chart},
+        "notes": readouts.notes(notes, lineup.models),
+        "data": {"scene": case.scene(panels, photo, regions, windows=windows), "chart": chart},
     }
+
+
+def _chart(case: OpenCase, lineup: Lineup) -> dict[str, Any]:
+    judge = lineup.leading
+    guides = lineup.guides(lineup.default_guides(), case, judge)
+    curves = {view.title: view.curve(judge, Protocol()) for view in guides if not view.withheld}
+    measure = f"{judge.title}: {words.clinical_name(case.predicted(judge))}"
+    figure = charts.masking(curves, measure, keep=False)
+    figure.update_layout(height=300, template="none", font_size=11, legend_y=1.15, margin_b=45)
+    return figure.to_plotly_json()

@@ -45,8 +45,8 @@ class Viewer {
     const canvas = element("canvas", "picture", frame);
     const [notice, value] = [element("span", "notice", frame), element("span", "value", frame)];
     const save = element("button", "save", frame, "Save");
-    const [legend, reading] = [element("div", "legend", root), element("p", "", root)];
-    const figure = { root, title, about, canvas, notice, value, legend, reading };
+    const [legend, flag, reading] = [element("div", "legend", root), element("div", "flag", root), element("p", "", root)];
+    const figure = { root, title, about, canvas, notice, value, legend, flag, reading };
     save.title = "Download at print quality";
     save.onclick = () =>
       printFigure(this.scene, figure.panel, this.photo, this.settings).toBlob((blob) => {
@@ -65,6 +65,7 @@ class Viewer {
     figure.panel = panel;
     figure.title.textContent = panel.title;
     figure.about.textContent = panel.about ?? "";
+    figure.flag.textContent = panel.flag ?? "";
     figure.reading.textContent = (panel.reading ?? "") + unseen;
     figure.notice.textContent = panel.notice || map?.blank || (panel.pending ? "Refining…" : "");
     figure.canvas.ariaLabel = `${panel.title} ${panel.about ?? ""}`;

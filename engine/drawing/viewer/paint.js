@@ -171,13 +171,14 @@ function printFigure(scene, panel, photo, settings) {
   const [width, picture, figure] = [2400, element("canvas", ""), element("canvas", "")];
   [picture.width, picture.height] = [width, width / scene.aspect];
   paintPanel(picture.getContext("2d"), scene, panel, photo, settings);
-  [figure.width, figure.height] = [width, picture.height + (panel.map ? 300 : 110)];
+  [figure.width, figure.height] = [width, picture.height + (panel.map ? 300 : 110) + (panel.flag ? 80 : 0)];
   const context = figure.getContext("2d");
   context.fillStyle = "#fff";
   context.fillRect(0, 0, width, figure.height);
   context.drawImage(picture, 0, 110);
   [context.fillStyle, context.font] = ["#111", "56px sans-serif"];
   context.fillText(`${panel.title} ${panel.about ?? ""}`, 20, 74, width - 40);
+  if (panel.flag) context.fillText(panel.flag, 20, figure.height - 30, width - 40);
   const base = picture.height + 140;
   if (panel.map?.blank) context.fillText(panel.map.blank, 20, base + 70);
   else if (panel.map) {

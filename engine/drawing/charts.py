@@ -1,15 +1,14 @@
-"""Data in, a Plotly figure out. Pages and reports use the same ones."""
+"""Data in, a Plotly figure out. Pages, reports and notebooks use the same ones."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from engine.data.labels import clinical_name, ordered
-from engine.masking.curves import Curve
 
 MATRIX_WIDTH = 560  # any narrower, and counts of four figures run into each other
 CONFIG = {
@@ -21,6 +20,16 @@ CONFIG = {
 COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#b5a900", "#7a5195")
 _GREY = "#8a9597"
 _SHARE = {"range": [-0.02, 1.02], "tickformat": ".0%"}
+
+
+class Curve(Protocol):
+    """All that a chart needs of a masking curve."""
+
+    @property
+    def area(self) -> np.ndarray: ...
+
+    @property
+    def probability(self) -> np.ndarray: ...
 
 
 def _name(label: str) -> str:
@@ -52,7 +61,7 @@ def _colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def masking(curves: Mapping[str, Curve], measure: str, keep: bool) -> go.Figure:
+def masking(curves: Mapping[str, Curve], measure: str, keep: bool, flag: str = "") -> go.Figure:
     """The same curves twice: by the number of patches, and by the area that they cover."""
     traces, verb = [], "kept" if keep else "removed"
     for number, (title, curve) in enumerate(curves.items()):
@@ -65,6 +74,8 @@ def masking(curves: Mapping[str, Curve], measure: str, keep: bool) -> go.Figure:
         {"title": f"Patches {verb}", "domain": [0, 0.47]},
         {"title": _name(measure)} | _SHARE,
         xaxis2={"title": f"Area {verb}", "domain": [0.53, 1], "tickformat": ".0%", "anchor": "y"},
+        title={"text": _name(flag), "font": {"size": 13, "color": COLOURS[0]}, "x": 0},
+        showlegend=True,
     )
 
 

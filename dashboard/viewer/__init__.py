@@ -1,1 +1,0 @@
-"""The image viewer, shared by the pages and the exported report."""
