@@ -13,7 +13,7 @@ if first_screen:
     st.header("See why a skin-lesion classifier decided as it did")
     st.write(
         "LesionLens takes dermoscopic images: close-ups of one lesion, taken through a"
-        " dermatoscope. It gives no answer for an ordinary photo."
+        " dermatoscope. An ordinary photo will not do."
     )
     get_images.draw()
     st.info("No dataset is open. The pictures below are generated phantoms, not real lesions.")

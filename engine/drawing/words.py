@@ -18,7 +18,7 @@ EVALUATIONS = {
     "test": "ISIC 2018 test set",
     "task2-test": "Other clinics: ISIC 2018 Task 2 test set",
     "milk10k-validation": "MILK10k: validation lesions",
-    "acral-validation": "Palms and soles: validation lesions",
+    "acral-validation": "Hands and feet: validation lesions",
 }
 
 
