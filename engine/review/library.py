@@ -38,7 +38,6 @@ class Library:
     def __init__(self, local: bool, served: Path | None) -> None:
         self.local = local  # only this machine's own user can reach the server
         self.workspace = Workspace()
-        self._shared_uploads = self.workspace.home / "shared-uploads"
         self._served = served and served.expanduser().absolute()
         self._collections: LRUCache[Path | None, Collection] = LRUCache(4)
         self._models: dict[str, Model] = {}
@@ -51,7 +50,7 @@ class Library:
         if self.local:
             paths = {_source_of(path): path for path in opened.recall(self.workspace.home)}
             paths[SAVED] = self.workspace.saved_uploads
-        paths[SHARED] = self._shared_uploads
+        paths[SHARED] = self.workspace.shared_uploads
         present = {source: path for source, path in paths.items() if os.path.exists(path)}
         return ({"": self._served} if self._served else {}) | present
 
@@ -102,7 +101,7 @@ class Library:
     def keep(self, uploads: Uploads) -> str:
         """Write uploads and their notes to the workspace, and return their source."""
         source = SAVED if self.local else SHARED
-        folder = self.workspace.saved_uploads if self.local else self._shared_uploads
+        folder = self.workspace.saved_uploads if self.local else self.workspace.shared_uploads
         uploads.save(folder, self.workspace.notes)
         self._read(folder, source, silent)
         return source

@@ -42,6 +42,7 @@ class Workspace:
         self.home = Path(home).expanduser().absolute()
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.saved_uploads = self.home / "saved-uploads"
+        self.shared_uploads = self.home / "shared-uploads"
 
     @cached_property
     def results(self) -> Results:

@@ -73,7 +73,7 @@ def test_a_study_runs_in_parts_and_resumes(dataset, tmp_path, brief):
     library.start(local=True)
     page.switch_page("views/fidelity.py").query_params.update(study=mine.name, show="key-regions")
     assert not page.run().exception and "their layout alone" in page.markdown[0].value
-    page.query_params.update(show="planted-mark")
+    page.session_state["place"].change({"show": "planted-mark"})
     assert not page.run().exception and len(page.get("image")) == 2
     unnamed = copy.deepcopy(results)  # as stored before 0.2.2
     del unnamed["tests"]["planted-mark"]["seeds"]

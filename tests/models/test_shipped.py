@@ -4,12 +4,14 @@ import pytest
 import skimage.data
 
 from engine import predict_files, robustness, stream_responses
+from engine.data.catalog import read_dataset
 from engine.data.labels import ISIC_2018
 from engine.evaluation.metrics import overall
+from engine.inference.guard import NOT_SKIN, shipped_guard, thumbnail
 from engine.store.evaluations import read_evaluation
 from engine.store.models import SHIPPED
 
-FLOORS = {"ect-bofm": 0.935, "malafformer": 0.955, "resnet50": 0.95}
+FLOORS = {"ect-bofm": 0.935, "malafformer": 0.965, "resnet50": 0.95}
 
 
 def test_the_size_budget():
@@ -23,7 +25,9 @@ def test_the_card_and_metrics_belong_to_these_weights(shipped, name):
     assert measured["model_key"] == model.key and measured["counts"]["images"] == 1510
     assert measured["overall"]["macro_auc"][0] >= FLOORS[name]
     assert model.card.classes == ISIC_2018 and model.card.preprocessing.seen == (0, 1)
-    assert model.card.training["data"]["split_by"] == "lesion"
+    assert model.card.training["data"]["split_by"] in ("lesion", "patient")
+    elsewhere = [read_evaluation(path.parent) for path in (SHIPPED / name).glob("*/metrics.json")]
+    assert len(elsewhere) > 1 and {other["model_key"] for other in elsewhere} == {model.key}
     assert "non-commercial" in model.card.licence and model.card.training["commit"]
 
 
@@ -77,3 +81,19 @@ def test_the_streams_answer_to_their_names(ect, real):
     assert found["ei_to_blur"] > 1.2 * found["cti_to_blur"]
     assert found["evidence_correlation"] < 0.5
     assert robustness(ect, real / "isic2018", most=20)["600×450, Lanczos"]["same_class"] >= 0.9
+
+
+def test_dermoscopy_from_another_clinic_is_answered_even_where_it_is_unfamiliar(shipped, real):
+    dataset = read_dataset(real / "acral")
+    cases = dataset.cases.sample(80, random_state=0)
+    answers = shipped["resnet50"].predict([dataset.photo(case) for case in cases.itertuples()])
+    assert np.mean([bool(answer.out_of_scope) for answer in answers]) <= 0.04
+    assert np.mean([answer.unfamiliar for answer in answers]) > 0.1
+
+
+def test_the_guard_gives_a_picture_one_verdict_whatever_its_company(photo):
+    guard, cat = shipped_guard(), skimage.data.chelsea()
+    grey = np.repeat(photo[..., :1], 3, axis=2)
+    together = guard.refusals([photo, cat, grey, cat])
+    assert together == ["", NOT_SKIN, "it is greyscale", NOT_SKIN]
+    assert guard.judge(guard.describe([thumbnail(cat)])) == guard.refusals([cat]) == [NOT_SKIN]
