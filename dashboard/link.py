@@ -44,15 +44,17 @@ def go(page: str, /, **values: object) -> None:
 def arrive(page: str) -> None:
     here, address = place(), _address()
     context: Any = get_script_run_ctx()
+    moved = bool(here.page) and (page != here.page or context.is_history_navigation)
     if not here.page or context.is_history_navigation or (page != here.page and address):
         here.restore(page, address)
     else:
         here.turn_to(page)  # the navigation bar gives no settings
-    publish()
+    # The answer to the step before may have overwritten the address since this one was sent.
+    publish(always=moved)
 
 
-def publish() -> None:
-    if _address() != place().settings:
+def publish(always: bool = False) -> None:
+    if always or _address() != place().settings:
         zoom = {key: value for key, value in st.query_params.items() if key == _VIEWER}
         st.query_params.from_dict(place().settings | zoom)
 

@@ -28,6 +28,9 @@ _OPTIONS = {
     # Streamlit's own table download would not keep formulas from running in a spreadsheet.
     "client.disableDataExport": True,
     "global.developmentMode": False,
+    # On a slow link the browser drops a cached message while its request, which says that it has
+    # that message, is under way. Streamlit then disconnects for good, so nothing is cached.
+    "global.minCachedMessageSize": 1e12,
     "runner.magicEnabled": False,
     "runner.postScriptGC": False,  # a full collection after each run takes longer than the run
     "server.fileWatcherType": "none",

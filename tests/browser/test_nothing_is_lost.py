@@ -92,3 +92,11 @@ def test_back_restores_the_view_and_no_control_leads_to_an_error(clinic, visit):
     me.page.goto(f"{clinic.url}/compare?source=gone&model=nobody&case=nobody")
     me.click("Start over")
     me.sees(re.compile("^1 of 31"))
+
+
+def test_leaving_a_page_and_returning_at_once_keeps_its_address(clinic, visit):
+    me = visit(f"{clinic.url}/fidelity?show=planted-mark&model=resnet50").settle()
+    me.page.evaluate("window.lag = 300")
+    for name in ("Notes", "Fidelity"):
+        me.page.get_by_role("link", name=name).click()
+    assert me.settle().settings == {"show": "planted-mark", "model": "resnet50"}

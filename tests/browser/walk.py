@@ -147,9 +147,12 @@ class Walk:
             targets += [page.locator(".tile").first, page.get_by_text("Draw a region")]
             # Pressed in the page itself, since the target may be gone a moment later.
             present = [target for target in targets if target.count()]
-            self.random.choice(present).evaluate_all(PRESS)
+            target = self.random.choice(present)
+            print("  ", name if target is targets[0] else "within the page")
+            target.evaluate_all(PRESS)
             page.wait_for_timeout(self.random.choice([30, 200, 500]))
         if self.chance(0.3) and page.evaluate("navigation.currentEntry.index") > 1:
+            print("   Back")
             page.evaluate("history.back()")
         self.me.settle().page.evaluate("window.lag = 0")
 
