@@ -183,11 +183,18 @@ def test_a_file_of_the_users_is_never_replaced(tmp_path, name):
     assert [path.read_text() for path in tmp_path.glob(name)] == ["{}"]
 
 
-def test_the_shipped_study_belongs_to_these_weights(shipped):
+def test_the_shipped_study_says_which_weights_it_measured(shipped):
     results = studies.read(SHIPPED / "studies" / "fidelity" / "shipped-models")
+    # The README and docs/fidelity.md say that two of them are those of release 0.2.2.
     assert {m["name"]: m["key"] for m in results["models"].values()} == {
-        name: model.key for name, model in shipped.items()
+        "ect-bofm": "f057da40e8d3586971fd4c59edc587cd",
+        "malafformer": "1f411e20ccdfef82a5acc1da1300225c",
+        "resnet50": shipped["resnet50"].key,
     }
+    library.start(local=True)
+    page = AppTest.from_file(ROOT / "dashboard" / "app.py", default_timeout=60)
+    page.switch_page("views/fidelity.py").run()
+    assert any("earlier weights" in notice.value for notice in (*page.warning, *page.info))
     assert results["sample"]["images"] >= 500 and min(results["sample"]["classes"].values()) >= 30
 
 

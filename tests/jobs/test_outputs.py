@@ -116,7 +116,8 @@ def test_evaluations_made_with_earlier_weights_stay_listed(home, resnet):
     stored.key = "f" * 32
     current = workspace.evaluation_folder(stored, home, "test")
     current.mkdir(parents=True)
-    assert workspace.evaluations(stored) == [stored.folder / "test", current, home / EVALUATION]
+    shipped = [stored.folder / "test", stored.folder / "task2-test"]
+    assert workspace.evaluations(stored) == [*shipped, current, home / EVALUATION]
     measured = evaluations.read_evaluation(home / EVALUATION)
     assert measured["model_key"].startswith("8c6b89aa") and measured["counts"]["images"] == 6
     assert evaluations.read_predictions(home / EVALUATION).shape == (6, 7)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,7 +23,11 @@ def test_the_grids_are_the_papers(name, count):
 
 
 def test_full_size_costs_match_the_paper():
-    swin, *_, both = (summary.cost(v, 7) for v in get_grid("malafformer-paper").variants)
+    first, *_, last = get_grid("malafformer-paper").variants
+    shared = replace(last.recipe, network=replace(last.recipe.network, laf=True))
+    swin, both, grouped = (summary.cost(v, 7) for v in (first, replace(last, recipe=shared), last))
+    # Equation 3's convolution for each group has an eighth of the weights of one across them all.
+    assert both["parameters"] - grouped["parameters"] == (512**2 + 1024**2) * 7 // 8
     assert [swin["parameters"], both["parameters"]] == pytest.approx([86.8e6, 92.7e6], rel=0.01)
     assert [swin["multiply_adds"], both["multiply_adds"]] == pytest.approx([15.2e9, 15.4e9], 0.03)
 
